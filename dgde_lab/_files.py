@@ -1,0 +1,25 @@
+"""Where the course's own files lie, and how to write a file without leaving half of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries data/ and notebooks/ inside the package; a checkout has them beside it.
+IS_INSTALLED = (_PACKAGE / "_bundled").is_dir()
+_ROOT = _PACKAGE / "_bundled" if IS_INSTALLED else _PACKAGE.parent
+DATA = _ROOT / "data"
+NOTEBOOKS = _ROOT / "notebooks"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` if the block succeeds, and vanishes if not."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

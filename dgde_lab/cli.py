@@ -1,0 +1,112 @@
+"""The `dgde-lab` command."""
+
+import argparse
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from dgde_lab import __version__, experiments
+from dgde_lab._files import IS_INSTALLED, NOTEBOOKS
+from dgde_lab.tasks.registry import cache_folder, fetch, locate, registry
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        options.run(options)
+    except (OSError, ValueError) as error:
+        print(f"dgde-lab: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nInterrupted. What had finished is saved; the same command goes on from there.")
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dgde-lab", description="Without a command, opens the course in JupyterLab."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument("--port", type=int, help="the port on localhost")
+    parser.set_defaults(run=_open)
+    commands = parser.add_subparsers(title="commands")
+
+    copy = commands.add_parser("copy", help="write the notebooks to a folder; overwrites nothing")
+    copy.add_argument("folder", type=Path)
+    copy.set_defaults(run=lambda options: _copy(options.folder))
+
+    data = commands.add_parser("data", help="list the data sets, or fetch those named")
+    data.add_argument("names", nargs="*", metavar="NAME")
+    data.add_argument("--all", action="store_true", help="fetch every data set")
+    data.set_defaults(run=_data)
+
+    reproduce = commands.add_parser("reproduce", help="list the experiments, or run one")
+    reproduce.add_argument("name", nargs="?", metavar="NAME")
+    reproduce.add_argument("--size", choices=experiments.SIZES, default="lesson")
+    reproduce.add_argument("--device", default="auto", help="auto (default), cpu or cuda")
+    reproduce.add_argument("--output", type=Path, default="results", metavar="FOLDER")
+    reproduce.add_argument(
+        "--threads", type=int, default=1, help="default 1: more rarely help on graphs this small"
+    )
+    reproduce.set_defaults(run=_reproduce)
+    return parser
+
+
+def _open(options: argparse.Namespace) -> None:
+    from jupyterlab.labapp import main as jupyterlab
+
+    folder = NOTEBOOKS
+    if IS_INSTALLED:
+        folder = Path("dgde-course").resolve()
+        _copy(folder)
+    arguments = [
+        f"--ServerApp.root_dir={folder}",
+        "--ServerApp.ip=localhost",
+        "--ServerApp.allow_root=True",  # as in most containers; the token still guards it
+        "--LabApp.default_url=/lab/tree/00_tour.ipynb",
+    ]
+    if options.no_browser:
+        arguments.append("--no-browser")
+    if options.port is not None:
+        arguments.append(f"--port={options.port}")
+    jupyterlab(arguments)
+
+
+def _copy(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
+        target = folder / notebook.name
+        if target.exists() or target.is_symlink():
+            print(f"kept   {target}")
+        else:
+            shutil.copyfile(notebook, target)
+            print(f"wrote  {target}")
+
+
+def _data(options: argparse.Namespace) -> None:
+    names = list(registry()) if options.all else options.names
+    for name in names:
+        folders = {str(path.parent) for path in fetch(name).values()}
+        print(f"{name}: verified in {', '.join(sorted(folders))}")
+    if not names:
+        for name, entry in registry().items():
+            state = "here" if all(locate(name, file) for file in entry["files"]) else "missing"
+            print(f"{name:15} {state:8} {entry['content']}")
+            print(f"{'':24} {entry['credit']}. Licence: {entry['licence']}.")
+        print(f"\nFetch one with `dgde-lab data NAME`. Downloads go to {cache_folder()}.")
+
+
+def _reproduce(options: argparse.Namespace) -> None:
+    if options.name is None:
+        for name, experiment in experiments.EXPERIMENTS.items():
+            print(f"{name:22} {experiment.summary}")
+        return
+    torch.set_num_threads(max(options.threads, 1))
+    results = experiments.reproduce(options.name, options.size, options.device, options.output)
+    print(results.summary().round(3).to_string())
+    print(f"Wrote {experiments.result_path(options.name, options.size, options.output)}")

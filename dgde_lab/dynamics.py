@@ -1,0 +1,168 @@
+"""The true systems that the models learn, and their simulation on a changing graph."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchdiffeq import odeint
+
+from dgde_lab._checks import (
+    as_tensor,
+    check_choice,
+    check_count,
+    check_node_features,
+    check_positive,
+)
+from dgde_lab.graphs import Graph, Snapshots, generate
+from dgde_lab.graphs.generators import grid_side
+
+
+def heat(x: Tensor, graph: Graph, k: float = 1.0) -> Tensor:
+    """dxᵢ/dt = −k Σⱼ Aᵢⱼ (xᵢ − xⱼ)."""
+    return -k * graph.operator("laplacian", x.dtype).propagate(x)
+
+
+def gene(x: Tensor, graph: Graph, b: float = 1.0, f: float = 1.0, h: float = 2.0) -> Tensor:
+    """dxᵢ/dt = −b xᵢ^f + Σⱼ Aᵢⱼ xⱼ^h / (1 + xⱼ^h)."""
+    x = x.clamp(min=0)  # a solver's trial step may dip below zero, where the powers are undefined
+    return -b * x**f + graph.operator("weights", x.dtype).propagate(x**h / (1 + x**h))
+
+
+def wealth(x: Tensor, graph: Graph, delta: float = -0.5, s: Any = 1.0, k: float = 0.6) -> Tensor:
+    """dxᵢ/dt = δ xᵢ + sᵢ xᵢ^k + Σⱼ Aᵢⱼ (xⱼ − xᵢ), with s a number or an (n, 1) tensor."""
+    return delta * x + s * x.clamp(min=0) ** k + heat(x, graph)
+
+
+def opinion(x: Tensor, graph: Graph, threshold: float = 0.5, sharpness: float = 20.0) -> Tensor:
+    """dxᵢ/dt = −xᵢ + σ(Σⱼ Aᵢⱼ xⱼ), σ a smooth step at `threshold` times the node's degree.
+
+    A threshold that ignored the degree would leave a single camp on every dense family.
+    """
+    adjacency = graph.operator("weights", x.dtype)
+    degree = adjacency.propagate(torch.ones_like(x))
+    share = adjacency.propagate(x) / (degree + (degree == 0))
+    return -x + torch.sigmoid(sharpness * (share - threshold))
+
+
+SYSTEMS: dict[str, Callable[..., Tensor]] = {
+    "heat": heat,
+    "gene": gene,
+    "wealth": wealth,
+    "opinion": opinion,
+}
+
+# Top, bottom, left and right on the benchmark's 20 × 20 numbering, and the value inside.
+_BLOCKS = ((1, 5, 1, 5, 25.0), (9, 15, 9, 15, 20.0), (1, 5, 7, 13, 17.0))
+
+
+def initial_state(system: str, num_nodes: int) -> Tensor:
+    """The (n, 1) float64 start: three hot blocks on a cold square.
+
+    Wealth adds 1, since nothing grows from 0. Opinion starts with the first half of the nodes
+    leaning to 1 and the rest to 0.
+    """
+    if system == "opinion":
+        return torch.linspace(0.8, 0.2, num_nodes, dtype=torch.float64, device="cpu")[:, None]
+    side = grid_side(num_nodes)
+    square = np.zeros((side, side))
+    for *bounds, value in _BLOCKS:
+        top, bottom, left, right = (round(bound * side / 20) for bound in bounds)
+        square[top : max(bottom, top + 1), left : max(right, left + 1)] = value
+    return torch.from_numpy(square.reshape(-1, 1)[:num_nodes]) + (system == "wealth")
+
+
+def simulate(
+    system: str,
+    graph: str | Graph = "grid",
+    num_nodes: int = 400,
+    seed: int = 0,
+    *,
+    num_snapshots: int = 120,
+    duration: float = 5.0,
+    num_changes: int = 10,
+    drop_probability: float = 0.02,
+    add_probability: float = 0.001,
+    x0: Tensor | None = None,
+    dtype: torch.dtype | None = None,
+    **parameters: Any,
+) -> Snapshots:
+    """Run one of `SYSTEMS` on a graph that changes, and observe it at random times.
+
+    The first time is 0. At `num_changes` of the later ones each edge drops with
+    `drop_probability` and each absent edge appears with `add_probability`; that snapshot shows
+    the new graph. The state is in each snapshot's `x`, of shape (n, 1).
+
+    Args:
+        graph: a family for `graphs.generate`, or an undirected Graph of your own.
+        x0: the (n, 1) start; `initial_state` by default.
+        parameters: passed to the system, such as `k=0.1` for slower heat.
+    """
+    check_choice("system", system, SYSTEMS)
+    for name in parameters:
+        check_choice(
+            f"{system} parameter", name, list(inspect.signature(SYSTEMS[system]).parameters)[2:]
+        )
+    check_count("num_snapshots", num_snapshots, minimum=2)
+    check_count("num_changes", num_changes, minimum=0)
+    check_positive("duration", duration)
+    if num_changes >= num_snapshots:
+        raise ValueError(f"num_changes must be below num_snapshots, which is {num_snapshots}.")
+    if not (0 <= drop_probability <= 1 and 0 <= add_probability <= 1):
+        raise ValueError("drop_probability and add_probability must lie between 0 and 1.")
+    current = generate(graph, num_nodes, seed) if isinstance(graph, str) else graph.to("cpu")
+    n = current.num_nodes
+    state = initial_state(system, n) if x0 is None else as_tensor(x0).cpu().double()
+    check_node_features("x0", state, n, 1)
+
+    rng = np.random.default_rng(seed)
+    times = torch.from_numpy(np.sort(np.r_[0, rng.uniform(0, duration, num_snapshots - 1)]))
+    changes = np.sort(rng.choice(np.arange(1, num_snapshots), num_changes, replace=False)).tolist()
+    dtype = dtype or torch.get_default_dtype()
+    graphs: list[Graph] = []
+    for first, after in zip([0, *changes], [*changes, num_snapshots], strict=True):
+        if first:
+            current = _rewire(current, drop_probability, add_probability, rng)
+        states = _solve(SYSTEMS[system], current, state, times[first : after + 1], parameters)
+        shown = current.to(dtype=dtype)
+        graphs += [shown.replace(x=x.to(dtype)) for x in states[: after - first]]
+        state = states[-1]
+    return Snapshots(times, graphs)
+
+
+def _solve(
+    system: Callable[..., Tensor], graph: Graph, x0: Tensor, t: Tensor, parameters: dict[str, Any]
+) -> Tensor:
+    try:
+        return odeint(lambda _, x: system(x, graph, **parameters), x0, t, rtol=1e-8, atol=1e-10)
+    except AssertionError as error:  # torchdiffeq's way to report a state that is not finite
+        raise ValueError(
+            f"The {system.__name__} system blows up after t = {t[0]:.3g} with {parameters}. "
+            "Choose milder parameters or a shorter duration."
+        ) from error
+
+
+def _rewire(graph: Graph, drop: float, add: float, rng: np.random.Generator) -> Graph:
+    n = graph.num_nodes
+    source, target = graph.edge_index.numpy()
+    if not np.array_equal(np.sort(source * n + target), np.sort(target * n + source)):
+        raise ValueError(
+            "Structural changes need an undirected graph. List each edge both ways, "
+            "or pass num_changes=0."
+        )
+    present = source <= target
+    kept = present & (rng.random(len(source)) >= drop)
+    # Draw among all n² ordered pairs without listing them, then keep the absent ones with i < j.
+    drawn = rng.choice(n * n, rng.binomial(n * n, add), replace=False)
+    new = np.setdiff1d(drawn[drawn // n < drawn % n], (source * n + target)[present])
+    pairs = torch.from_numpy(np.c_[[source[kept], target[kept]], [new // n, new % n]])
+    weights = torch.cat([graph.weights[torch.from_numpy(kept)], graph.weights.new_ones(len(new))])
+    between_two = pairs[0] != pairs[1]
+    return graph.replace(
+        edge_index=torch.cat([pairs, pairs[:, between_two].flip(0)], 1),
+        edge_weight=None
+        if graph.edge_weight is None
+        else torch.cat([weights, weights[between_two]]),
+    )

@@ -1,0 +1,46 @@
+"""The papers' experiments, each at lesson size and at paper size."""
+
+from os import PathLike
+
+import torch
+
+from dgde_lab._checks import check_choice
+from dgde_lab.experiments import gncde
+from dgde_lab.experiments.results import Results, load_results, result_path
+from dgde_lab.experiments.runner import FORMAT, SIZES, Runner, environment, read_record
+from dgde_lab.training import resolve_device
+
+__all__ = ["EXPERIMENTS", "SIZES", "Results", "load_results", "reproduce"]
+
+EXPERIMENTS = {**gncde.EXPERIMENTS}
+
+
+def reproduce(
+    name: str,
+    size: str = "lesson",
+    device: str | torch.device = "auto",
+    folder: str | PathLike[str] = "results",
+) -> Results:
+    """Run an experiment into `folder`/NAME-SIZE.json, resuming after the last run saved there."""
+    check_choice("experiment", name, EXPERIMENTS)
+    check_choice("size", size, SIZES)
+    experiment, path = EXPERIMENTS[name], result_path(name, size, folder)
+    device = resolve_device(device)
+    header = {"experiment": name, "size": size, "settings": experiment.sizes[size]}
+    header |= environment(device)
+    record = {"format": FORMAT, **header, "complete": False, "runs": []}
+    if path.exists():
+        record = read_record(path)
+        # One file describes one set-up, so runs from another are never mixed into it.
+        different = [key for key in header if record.get(key) != header[key]]
+        if different:
+            raise ValueError(
+                f"{path} holds runs with other {' and '.join(different)}. "
+                "Move it away, or choose another folder with --output."
+            )
+    runner = Runner(experiment, record, path, device)
+    runner.save()
+    experiment.plan(runner, **experiment.sizes[size])
+    record["complete"] = True
+    runner.save()
+    return Results(record)

@@ -1,0 +1,118 @@
+"""The GN-CDE paper's experiments, and forecasting on England COVID."""
+
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+from torch import nn
+
+from dgde_lab import models
+from dgde_lab.dynamics import simulate
+from dgde_lab.experiments.runner import Experiment, Runner, Settings
+from dgde_lab.solvers import INTERPOLATIONS
+from dgde_lab.tasks import Forecast, Task, TrajectoryFit, load
+
+MODELS: dict[str, type[nn.Module]] = {
+    "GN-CDE": models.GNCDE,
+    "graph ODE": models.GraphODE,
+    "Neural CDE": models.NeuralCDE,
+    "STG-NCDE": models.STGNCDE,
+}
+# Every model chooses among the same candidates.
+_CANDIDATES = [
+    {"activation": activation, "operator": operator}
+    for activation, operator in product(
+        ("relu", "tanh", "identity"), ("normalized_laplacian", "gcn")
+    )
+]
+
+
+def build_model(
+    name: str, num_nodes: int, width: int = 20, control_channels: int = 0, **options: Any
+) -> nn.Module:
+    """One of `MODELS`, from one channel to one, given only the options that it takes."""
+    if name == "STG-NCDE":
+        options["num_nodes"] = num_nodes
+    if name != "graph ODE":
+        options["control_channels"] = control_channels
+    return MODELS[name](1, width, 1, **options)
+
+
+def _model(settings: Settings, num_nodes: int, control_channels: int = 0) -> nn.Module:
+    options = {k: settings[k] for k in ("width", "method", "step_size", "activation", "operator")}
+    return build_model(settings["model"], num_nodes, control_channels=control_channels, **options)
+
+
+def _build_simulated(settings: Settings) -> tuple[nn.Module, Task]:
+    n, seed = settings["num_nodes"], settings["seed"]
+    snapshots = simulate(settings["system"], settings["graph"], n, seed)
+    return _model(settings, n), TrajectoryFit(snapshots, settings["interpolation"], seed)
+
+
+_BENCHMARK = {"graph": "grid", "width": 20, "method": "euler", "step_size": 0.1}
+
+
+def _compare_models(runner: Runner, num_nodes: int, epochs: int, seeds: list[int]) -> None:
+    for model, system in product(MODELS, ("heat", "gene")):
+        shared = {"system": system, "model": model, "num_nodes": num_nodes, **_BENCHMARK}
+        shared["interpolation"] = "natural_cubic"
+        best = runner.tune(_CANDIDATES, epochs=epochs // 5, **shared)
+        runner.final(seeds, epochs=epochs, **shared, **best)
+
+
+def _compare_interpolations(runner: Runner, num_nodes: int, epochs: int, seeds: list[int]) -> None:
+    for interpolation in INTERPOLATIONS:
+        shared = {"system": "heat", "model": "GN-CDE", "num_nodes": num_nodes, **_BENCHMARK}
+        shared["interpolation"] = interpolation
+        best = runner.tune(_CANDIDATES[::2], epochs=epochs // 5, **shared)
+        runner.final(seeds, epochs=epochs, **shared, **best)
+
+
+@lru_cache(1)
+def _covid_task() -> Forecast:
+    return Forecast(load("england_covid").data)
+
+
+def _build_covid(settings: Settings) -> tuple[nn.Module, Task]:
+    task = _covid_task()
+    return _model(settings, task.snapshots.num_nodes, control_channels=1), task
+
+
+def _forecast(runner: Runner, epochs: int, seeds: list[int]) -> None:
+    for model in MODELS:
+        shared = {"model": model, "width": 16, "method": "midpoint", "step_size": 1.0}
+        best = runner.tune(_CANDIDATES, epochs=epochs // 3, **shared)
+        runner.final(seeds, epochs=epochs, **shared, **best)
+
+
+_SIMULATED_SIZES: dict[str, Settings] = {
+    "lesson": {"num_nodes": 100, "epochs": 200, "seeds": [0, 1, 2]},
+    "paper": {"num_nodes": 400, "epochs": 2000, "seeds": [0, 1, 2]},
+}
+_PARTS = ("interpolation", "extrapolation")
+
+EXPERIMENTS = {
+    "gncde-dynamics": Experiment(
+        "GN-CDE and its baselines on heat and gene regulation over a changing grid",
+        _SIMULATED_SIZES,
+        _compare_models,
+        _build_simulated,
+        _PARTS,
+    ),
+    "gncde-interpolation": Experiment(
+        "GN-CDE trained under each interpolation, on heat over a changing grid",
+        _SIMULATED_SIZES,
+        _compare_interpolations,
+        _build_simulated,
+        _PARTS,
+    ),
+    "gncde-covid": Experiment(
+        "GN-CDE and its baselines forecasting tomorrow's cases on England COVID",
+        {
+            "lesson": {"epochs": 60, "seeds": [0, 1, 2]},
+            "paper": {"epochs": 300, "seeds": [0, 1, 2]},
+        },
+        _forecast,
+        _build_covid,
+    ),
+}

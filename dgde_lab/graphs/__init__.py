@@ -1,0 +1,20 @@
+"""Graphs, snapshots and events; sparse products; generators; reading files."""
+
+from dgde_lab.graphs.generators import FAMILIES, generate
+from dgde_lab.graphs.graph import Graph, disjoint_union
+from dgde_lab.graphs.operators import OPERATORS
+from dgde_lab.graphs.reading import read_events
+from dgde_lab.graphs.sparse import Adjacency
+from dgde_lab.graphs.temporal import Events, Snapshots
+
+__all__ = [
+    "FAMILIES",
+    "OPERATORS",
+    "Adjacency",
+    "Events",
+    "Graph",
+    "Snapshots",
+    "disjoint_union",
+    "generate",
+    "read_events",
+]

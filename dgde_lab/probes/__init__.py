@@ -1,0 +1,7 @@
+"""Measurements that work on any model: tensors in, tensors out."""
+
+from dgde_lab.probes.sensitivity import sensitivity
+from dgde_lab.probes.smoothing import dirichlet_energy
+from dgde_lab.probes.spectrum import amplification
+
+__all__ = ["amplification", "dirichlet_energy", "sensitivity"]

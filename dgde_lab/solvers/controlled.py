@@ -1,0 +1,282 @@
+"""Solving dZ/ds = field(Z, drive(s)) along a graph path."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torchdiffeq import odeint, odeint_adjoint
+
+from dgde_lab._checks import as_times, check_choice, check_increasing, check_positive
+from dgde_lab.graphs import Adjacency
+from dgde_lab.solvers.basis import GraphBasis
+from dgde_lab.solvers.path import GraphPath
+from dgde_lab.solvers.runge_kutta import TABLEAUS, count_steps, runge_kutta
+from dgde_lab.solvers.splines import Spline
+
+ADAPTIVE_METHODS = ("dopri5", "bosh3", "adaptive_heun")
+
+
+@dataclass(frozen=True)
+class Drive:
+    """What the path tells a vector field at one instant. Each part is built when first used."""
+
+    basis: GraphBasis
+    path_shares: Spline
+    path_features: Spline | None
+    s: float
+    rate: Callable[[Spline], np.ndarray]
+    dt: float  # dt/ds: 1, or 0 while a rectilinear path stops the clock to change the graph
+
+    @cached_property
+    def graph(self) -> Adjacency:
+        """A."""
+        return self.basis.mix(self.path_shares.evaluate(self.s))
+
+    @cached_property
+    def graph_change(self) -> Adjacency:
+        """dA/ds."""
+        return self.basis.mix(self.rate(self.path_shares))
+
+    @cached_property
+    def graph_sum(self) -> Adjacency:
+        """A·dt/ds + dA/ds, for the price of one sparse product."""
+        shares = self.path_shares
+        return self.basis.mix(shares.evaluate(self.s) * self.dt + self.rate(shares))
+
+    @cached_property
+    def feature_change(self) -> Tensor:
+        """dX/ds, of shape (n, channels)."""
+        if self.path_features is None:
+            raise ValueError(
+                "This model is controlled by node features, and the path has none. "
+                "Build it with GraphPath(snapshots, interpolation, features=True)."
+            )
+        return self.basis.tensor(self.rate(self.path_features))
+
+
+class _Leg(NamedTuple):
+    """A stretch solved in one go, in its own variable u from 0. On it s = start + speed·u."""
+
+    start: float
+    speed: float
+    dt: float
+    step_size: float
+    stops: np.ndarray  # the values of u at which the state is wanted; the last is handed on
+    num_outputs: int  # how many of them the caller asked for
+
+
+@dataclass(frozen=True)
+class Solver:
+    """How a controlled equation is integrated.
+
+    Args:
+        method: "euler", "midpoint" or "rk4" with fixed steps; "dopri5", "bosh3" or
+            "adaptive_heun" with adaptive ones, which are told where the path has corners.
+        step_size: the fixed step, in clock time under every interpolation.
+        grid: "uniform" steps evenly and gives the field each step's increment ΔA/Δs, so no
+            lasting change is missed and the cost ignores the number of snapshots. "knots" also
+            stops at every snapshot and gives dA/ds itself, which keeps the method's order.
+        adjoint: get gradients by solving backwards, in memory that does not grow with the steps.
+        rtol, atol: the adaptive methods' tolerances.
+    """
+
+    method: str = "rk4"
+    step_size: float = 0.1
+    grid: str = "uniform"
+    adjoint: bool = False
+    rtol: float = 1e-4
+    atol: float = 1e-6
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, [*TABLEAUS, *ADAPTIVE_METHODS])
+        check_choice("grid", self.grid, ("uniform", "knots"))
+        for name in ("step_size", "rtol", "atol"):
+            check_positive(name, getattr(self, name))
+
+    def solve(
+        self,
+        field: nn.Module,
+        z0: Tensor,
+        path: GraphPath,
+        t: Any,
+        operator: str = "weights",
+        clock_only: bool = False,
+    ) -> Tensor:
+        """States at the clock times `t`, of shape (len(t), *z0.shape), from z0 at path.times[0].
+
+        `field(z, drive)` sees the snapshots normalised by `operator`. Past the last snapshot the
+        graph holds and the clock runs on. `clock_only` skips the legs on which a rectilinear
+        path stops the clock, for a field that is zero there.
+        """
+        elapsed = _elapsed_times(t, path)
+        if self.method in TABLEAUS:
+            count_steps(elapsed[-1], self.step_size)
+        basis = path.basis(operator, like=z0)
+        # Backpropagation holds every drive anyway, so keeping them for the next step is free.
+        keep = torch.is_grad_enabled() and not self.adjoint
+        key = (self, basis)
+        if keep and key not in path.drives:
+            path.drives = {key: {}}
+        drives = path.drives.get(key, {})
+
+        def drive(leg: _Leg, u: float, step: tuple[float, float] | None = None) -> Drive:
+            place = (leg.start, leg.dt, u, step)
+            found = drives.get(place) or self._drive(path, basis, leg, u, step)
+            if keep and step:
+                drives[place] = found
+            return found
+
+        z, outputs = z0, []
+        for leg in self._legs(path, elapsed):
+            if clock_only and not leg.dt:
+                continue
+            states = self._solve_leg(field, z, path, leg, drive) if leg.stops[-1] else z[None]
+            if leg.num_outputs == len(states):
+                outputs.append(states)
+            else:
+                outputs.append(states[: leg.num_outputs])
+                z = states[-1]
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
+
+    def _legs(self, path: GraphPath, elapsed: np.ndarray) -> Iterator[_Leg]:
+        if path.interpolation != "rectilinear":
+            yield _Leg(0.0, 1.0, 1.0, self.step_size, elapsed, len(elapsed))
+            return
+        # The clock runs at its own pace from one change to the next, then waits for the graph.
+        held, clock = 0, 0.0
+        for k in np.flatnonzero(path.changes & (path.elapsed <= elapsed[-1])).tolist():
+            due = elapsed[(elapsed >= clock) & (elapsed < path.elapsed[k])]
+            stops = np.r_[due, path.elapsed[k]] - clock
+            yield _Leg(2.0 * held, 0.0, 1.0, self.step_size, stops, len(due))
+            gap = path.elapsed[k] - path.elapsed[k - 1]
+            step = 1 / count_steps(gap, self.step_size) if self.method in TABLEAUS else 1.0
+            yield _Leg(2.0 * k - 1, 1.0, 0.0, step, np.ones(1), 0)
+            held, clock = k, path.elapsed[k]
+        due = elapsed[elapsed >= clock]
+        yield _Leg(2.0 * held, 0.0, 1.0, self.step_size, due - clock, len(due))
+
+    def _drive(
+        self,
+        path: GraphPath,
+        basis: GraphBasis,
+        leg: _Leg,
+        u: float,
+        step: tuple[float, float] | None,
+    ) -> Drive:
+        s = leg.start + leg.speed * u
+        uses_increments = self.grid == "uniform"
+
+        def rate(spline: Spline) -> np.ndarray:
+            if step is None:
+                # A jump leg starts at a knot, where the spline would answer for the leg before.
+                return leg.speed * spline.derivative(s if leg.dt else leg.start + 0.5)
+            first, last = (leg.start + leg.speed * end for end in step)
+            if uses_increments or not leg.dt:
+                return (spline.evaluate(last) - spline.evaluate(first)) / (step[1] - step[0])
+            return leg.speed * spline.derivative(min(max(s, first + 1e-9 * (last - first)), last))
+
+        return Drive(basis, path.shares, path.features, s, rate, leg.dt)
+
+    def _grid(self, path: GraphPath, leg: _Leg) -> np.ndarray:
+        """Step boundaries that cover the leg and do not depend on where output is wanted."""
+        pieces, start = [], 0.0
+        if self.grid == "knots" and path.interpolation != "rectilinear":
+            for end in path.elapsed[1:]:
+                if start >= leg.stops[-1]:
+                    return np.concatenate([*pieces, [start]])
+                steps = count_steps(end - start, leg.step_size)
+                pieces.append(np.linspace(start, end, steps, endpoint=False))
+                start = end
+        steps = count_steps(leg.stops[-1] - start, leg.step_size)
+        return np.concatenate([*pieces, start + leg.step_size * np.arange(steps + 1)])
+
+    def _solve_leg(
+        self, field: nn.Module, z: Tensor, path: GraphPath, leg: _Leg, drive: Callable[..., Drive]
+    ) -> Tensor:
+        if self.method in ADAPTIVE_METHODS:
+            options = {"jump_t": torch.from_numpy(_corners(path)).to(z.device)}
+            return self._torchdiffeq(
+                field, lambda u, z: field(z, drive(leg, float(u))), z, leg.stops, options
+            )
+        grid = self._grid(path, leg)
+        bounds = grid.tolist()
+
+        def slope(k: int, fraction: float, z: Tensor) -> Tensor:
+            first, last = bounds[k], bounds[k + 1]
+            return field(z, drive(leg, first + fraction * (last - first), (first, last)))
+
+        if not self.adjoint:
+            return runge_kutta(slope, z, grid, leg.stops, self.method)
+
+        points = torch.from_numpy(grid).to(z.device)
+        rounded = points.to(z.dtype).numpy(force=True)  # torchdiffeq hands u over in z's dtype
+
+        def slope_at(u: Tensor, z: Tensor) -> Tensor:
+            k = int(np.clip(np.searchsorted(rounded, float(u)) - 1, 0, len(grid) - 2))
+            return slope(k, (float(u) - bounds[k]) / (bounds[k + 1] - bounds[k]), z)
+
+        def grid_between(_field: Any, _z: Any, u: Tensor) -> Tensor:
+            inner = points[(points > u.min()) & (points < u.max())]
+            return torch.cat([u[:1], inner if u[0] < u[-1] else inner.flip(0), u[-1:]])
+
+        interp = "linear" if self.method == "euler" else "cubic"
+        options = {"grid_constructor": grid_between, "perturb": True, "interp": interp}
+        return self._torchdiffeq(field, slope_at, z, np.r_[leg.stops, grid[-1]], options)[:-1]
+
+    def _torchdiffeq(
+        self,
+        field: nn.Module,
+        slope: Callable[[Tensor, Tensor], Tensor],
+        z: Tensor,
+        stops: np.ndarray,
+        options: dict[str, Any],
+    ) -> Tensor:
+        times, places = np.unique(np.r_[0.0, stops], return_inverse=True)
+        settings = {"method": self.method, "rtol": self.rtol, "atol": self.atol}
+        if self.adjoint:
+            settings["adjoint_params"] = tuple(field.parameters())
+        try:
+            states = (odeint_adjoint if self.adjoint else odeint)(
+                slope, z, torch.from_numpy(times).to(z.device), options=options, **settings
+            )
+        except AssertionError as error:  # torchdiffeq's way to report an exploding state
+            raise FloatingPointError(
+                f"The {self.method} solver gave up ({str(error)[:40]}): the state has blown up. "
+                "Use a bounded activation such as tanh, or a lower learning rate."
+            ) from error
+        return states[torch.from_numpy(places[1:]).to(z.device)]
+
+
+def _corners(path: GraphPath) -> np.ndarray:
+    """The knots around each change, and the last: there dA/ds jumps or swings."""
+    if path.interpolation == "rectilinear":
+        return np.empty(0)
+    changes = np.flatnonzero(path.changes)
+    reach = [changes - 1, changes, [len(path.elapsed) - 1]]
+    if path.interpolation == "hermite":  # it rings for one more interval
+        reach.append(np.minimum(changes + 1, len(path.elapsed) - 1))
+    return path.elapsed[np.setdiff1d(np.concatenate(reach), [0])]
+
+
+def _elapsed_times(t: Any, path: GraphPath) -> np.ndarray:
+    times = as_times("t", t).detach().cpu()
+    if not len(times):
+        raise ValueError("t is empty. Give at least one time at which to return the state.")
+    check_increasing("t", times)
+    start = float(path.times[0])
+    elapsed = times.numpy() - start
+    if isinstance(t, Tensor) and t.dtype == torch.float32:
+        # Times that name snapshots, rounded to float32, should still meet them.
+        knots = path.times.numpy(force=True).astype(np.float32)
+        nearest = np.clip(np.searchsorted(knots, times.numpy(), side="right") - 1, 0, None)
+        elapsed = np.where(knots[nearest] == times.numpy(), path.elapsed[nearest], elapsed)
+    if elapsed[0] < 0:
+        raise ValueError(
+            f"t starts at {float(times[0])}, before the first snapshot at {start}. "
+            "The state is known from that snapshot on; ask for later times."
+        )
+    return elapsed

@@ -1,0 +1,154 @@
+"""Snapshots joined into a continuous path of sparse matrices."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dgde_lab._checks import check_choice
+from dgde_lab.graphs import Snapshots
+from dgde_lab.solvers.basis import GraphBasis, distinct_graphs, with_missing_filled
+from dgde_lab.solvers.splines import INTERPOLATIONS, Spline, fill_missing
+
+MAX_SHARES = 10_000_000  # snapshots times distinct snapshots: 320 MB of cubic coefficients
+
+
+class GraphPath:
+    """A(s) = Σₖ wₖ(s) Aₖ, a continuous path through snapshots that never leaves sparse form.
+
+    Each scheme is linear in the data, so w is the same scheme applied to one-hot vectors, and
+    equal snapshots share one share wₖ. The parameter s is the time, except under "rectilinear",
+    where snapshot k lies at s = 2k: the clock advances on [2k, 2k + 1] and the graph on
+    [2k + 1, 2k + 2]. Beyond its ends the path is constant. It is data: no gradient reaches the
+    snapshots through it.
+
+    A NaN weight or feature is bridged from its own neighbours in time. After its last observation
+    it holds; before its first it takes that value, or 0 under "rectilinear", which never looks
+    ahead. One that is never observed is 0.
+
+    Args:
+        interpolation: "linear", "rectilinear", "hermite" or "natural_cubic".
+        features: also interpolate the snapshots' `x`, as a second control.
+
+    Raises:
+        ValueError: for a single snapshot, an unknown scheme, or a size past `MAX_SHARES`.
+    """
+
+    def __init__(
+        self, snapshots: Snapshots, interpolation: str = "natural_cubic", features: bool = False
+    ) -> None:
+        check_choice("interpolation", interpolation, INTERPOLATIONS)
+        if not isinstance(snapshots, Snapshots):
+            raise TypeError(
+                f"GraphPath takes Snapshots, not {type(snapshots).__name__}. "
+                "Build them with Snapshots(times, graphs) or events.to_snapshots(window)."
+            )
+        if len(snapshots) < 2:
+            raise ValueError(
+                "A path needs at least two snapshots, and there is only one. For a graph that "
+                "never changes, repeat it: Snapshots([t0, t1], [graph, graph])."
+            )
+        self.snapshots, self.interpolation = snapshots, interpolation
+        self.times, self.num_nodes = snapshots.times, snapshots.num_nodes
+        self._graphs, places = distinct_graphs(with_missing_filled(snapshots, interpolation))
+        if len(snapshots) * len(self._graphs) > MAX_SHARES:
+            raise ValueError(
+                f"{len(snapshots):,} snapshots, {len(self._graphs):,} of them distinct, are too "
+                f"many for one path: the limit of their product is {MAX_SHARES:,}. "
+                "Use a wider window, or a path for each stretch, snapshots[start:stop]."
+            )
+        times = self.times.numpy(force=True)
+        # Splines count from the first snapshot, so that Unix times lose no precision.
+        self.elapsed = times - times[0]
+        self._origin = 0.0 if interpolation == "rectilinear" else times[0]
+        one_hot = (places[:, None] == np.arange(len(self._graphs))).astype(float)
+        self.shares = Spline(self.elapsed, one_hot, interpolation)
+        self.changes = np.r_[False, places[1:] != places[:-1]]  # does snapshot k bring news?
+        self.features: Spline | None = None
+        self.feature_channels = 0
+        if features:
+            x = snapshots.x.numpy(force=True).astype(float)
+            if np.isinf(x).any():
+                raise ValueError("The snapshots' x holds an infinite value; use NaN if unknown.")
+            filled = fill_missing(times, x.reshape(len(x), -1), interpolation)
+            self.features = Spline(self.elapsed, filled.reshape(x.shape), interpolation)
+            self.feature_channels = x.shape[2]
+            self.changes[1:] |= (filled[1:] != filled[:-1]).any(1)
+        self._bases: dict[Any, GraphBasis] = {}
+        self.drives: dict[Any, Any] = {}  # what the last solver built, for the next training step
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The first and the last value of s."""
+        return float(self._origin), float(self._origin + self.shares.knots[-1])
+
+    def evaluate(self, s: float | Tensor) -> Tensor:
+        """A(s), a sparse (n, n) tensor of the weights as given."""
+        return self.basis().mix(self.shares.evaluate(self._local(s))).to_sparse()
+
+    def derivative(self, s: float | Tensor) -> Tensor:
+        """dA/ds, a sparse (n, n) tensor. At a knot it is the derivative from the left."""
+        return self.basis().mix(self.shares.derivative(self._local(s))).to_sparse()
+
+    def evaluate_features(self, s: float | Tensor) -> Tensor:
+        """X(s), of shape (n, channels)."""
+        return self._like_features(self._feature_spline().evaluate(self._local(s)))
+
+    def feature_derivative(self, s: float | Tensor) -> Tensor:
+        """dX/ds, of shape (n, channels)."""
+        return self._like_features(self._feature_spline().derivative(self._local(s)))
+
+    def parameter_at(self, t: float | Tensor) -> float:
+        """The s at which the clock reads t and all that was observed up to t has arrived."""
+        if self.interpolation != "rectilinear":
+            return float(t)
+        position = np.interp(float(t), self.times.numpy(force=True), np.arange(len(self.times)))
+        return float(position + np.floor(position))
+
+    @cached_property
+    def held(self) -> "GraphPath":
+        """The same graphs, each held until the next: the rectilinear path without features."""
+        return GraphPath(self.snapshots, "rectilinear")
+
+    @property
+    def nbytes(self) -> int:
+        """The memory of its splines, its distinct graphs and every operator built so far."""
+        self.basis()
+        parts = [self.shares, self.features, *self._bases.values()]
+        graphs = sum(graph.edge_index.nbytes + graph.weights.nbytes for graph in self._graphs)
+        return graphs + sum(part.nbytes for part in parts if part is not None)
+
+    def basis(self, operator: str = "weights", like: Tensor | None = None) -> GraphBasis:
+        """The distinct snapshots, each normalised by `operator`, in the dtype and device of `like`.
+
+        Normalising comes before interpolating because a cubic overshoots: interpolated weights
+        can be negative, and interpolated degrees zero.
+        """
+        like = self._graphs[0].weights if like is None else like
+        key = (operator, like.dtype, like.device)
+        if key not in self._bases:
+            self._bases[key] = GraphBasis(self._graphs, *key)
+        return self._bases[key]
+
+    def _local(self, s: float | Tensor) -> float:
+        if np.isnan(float(s)):
+            raise ValueError("s is NaN; the path can be evaluated at a number only.")
+        return float(s) - self._origin
+
+    def _feature_spline(self) -> Spline:
+        if self.features is None:
+            raise ValueError("This path has no node features. Build it with features=True.")
+        return self.features
+
+    def _like_features(self, values: np.ndarray) -> Tensor:
+        x = self.snapshots.graphs[0].x
+        is_float = x is not None and x.is_floating_point()
+        return torch.from_numpy(values).to(x) if is_float else self.basis().tensor(values)
+
+    def __repr__(self) -> str:
+        return (
+            f"GraphPath({self.interpolation}, {len(self.times)} snapshots, "
+            f"{len(self._graphs)} distinct, {self.num_nodes} nodes)"
+        )

@@ -1,0 +1,21 @@
+"""Problems to train on, and the data sets behind them."""
+
+from dgde_lab.tasks.base import Task
+from dgde_lab.tasks.classification import NodeClassification
+from dgde_lab.tasks.datasets import Dataset, load
+from dgde_lab.tasks.forecast import Forecast
+from dgde_lab.tasks.registry import DataUnavailable, fetch
+from dgde_lab.tasks.stand_ins import labelled_graph
+from dgde_lab.tasks.trajectory import TrajectoryFit
+
+__all__ = [
+    "DataUnavailable",
+    "Dataset",
+    "Forecast",
+    "NodeClassification",
+    "Task",
+    "TrajectoryFit",
+    "fetch",
+    "labelled_graph",
+    "load",
+]

@@ -1,0 +1,60 @@
+"""Classifying the nodes of one graph."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import as_indices, check_choice, check_in_range
+from dgde_lab.graphs import Graph
+from dgde_lab.tasks.base import SPLITS, Task
+
+
+class NodeClassification(Task):
+    """Predict `graph.y` from `graph.x`, given the labels of some nodes. Scores are accuracy.
+
+    `splits` maps "train", "validation" and "test" to disjoint node indices. By default they are
+    a random 20%, 20% and 60%, drawn with `seed`.
+    """
+
+    metric = "accuracy"
+    higher_is_better = True
+    epochs = 100
+    weight_decay = 5e-4
+
+    def __init__(
+        self, graph: Graph, splits: Mapping[str, Tensor] | None = None, seed: int = 0
+    ) -> None:
+        n = graph.num_nodes
+        if graph.x is None or graph.y is None or graph.y.shape != (n,):
+            raise ValueError("The graph needs features x, and in y a class for each node.")
+        self.graph, self.x, self.y = graph, graph.x, as_indices("y", graph.y)
+        self.num_classes = int(self.y.max()) + 1
+        if splits is None:
+            order = torch.from_numpy(np.random.default_rng(seed).permutation(n))
+            splits = dict(zip(SPLITS, order.tensor_split([n // 5, 2 * n // 5]), strict=True))
+        if set(splits) != set(SPLITS) or not all(len(nodes) for nodes in splits.values()):
+            raise ValueError(f"splits must give at least one node to each of {SPLITS}.")
+        self.splits = {name: as_indices(name, splits[name]).cpu() for name in SPLITS}
+        used = torch.cat(list(self.splits.values()))
+        check_in_range("splits", used, n)
+        if len(used.unique()) < len(used):
+            raise ValueError("A node stands in two splits, or twice in one. Make them disjoint.")
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        train = self.splits["train"]
+        yield nn.functional.cross_entropy(model(self.x, self.graph)[train], self.y[train])
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, split: str = "test") -> float:
+        logits = model(self.x, self.graph)
+        return self._accuracy(logits.argmax(1), split) if logits.isfinite().all() else torch.nan
+
+    def baselines(self, split: str = "test") -> dict[str, float]:
+        commonest = self.y[self.splits["train"]].bincount().argmax()
+        return {"majority class": self._accuracy(commonest.expand_as(self.y), split)}
+
+    def _accuracy(self, predicted: Tensor, split: str) -> float:
+        check_choice("split", split, SPLITS)
+        return float((predicted == self.y)[self.splits[split]].double().mean())

@@ -1,0 +1,90 @@
+"""The public data sets, read into this package's types."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from dgde_lab._checks import as_tensor, check_choice
+from dgde_lab.graphs import Graph, Snapshots, read_events
+from dgde_lab.tasks import stand_ins
+from dgde_lab.tasks.registry import DataUnavailable, fetch
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A data set, or the generated stand-in for one; `title` says which."""
+
+    title: str
+    data: Any  # Events, Snapshots or a Graph
+    labels: Tensor | None = None
+    label_names: tuple[str, ...] = ()
+    is_real: bool = True
+
+
+def _workplace(title: str, files: dict[str, Path]) -> Dataset:
+    metadata, contacts = (files[name] for name in sorted(files))
+    events = read_events(contacts, time=0, source=1, target=2)
+    department = pd.read_csv(metadata, sep=r"\s+", header=None, dtype=str).set_index(0)[1]
+    labels, names = pd.factorize(department[list(events.names or ())], sort=True)
+    return Dataset(title, events, torch.from_numpy(labels), tuple(names))
+
+
+def _office_stand_in() -> Dataset:
+    events, groups = stand_ins.office_contacts()
+    return Dataset("office contacts (generated stand-in)", events, groups, tuple("ABCDE"), False)
+
+
+def _england_covid(files: dict[str, Path]) -> Dataset:
+    content = json.loads(files["england_covid.json"].read_bytes())
+    edges, dtype = content["edge_mapping"], torch.get_default_dtype()
+    graphs = [
+        Graph(
+            as_tensor(edges["edge_index"][str(day)]).T,
+            len(cases),
+            as_tensor(edges["edge_weight"][str(day)]),
+            as_tensor(cases).to(dtype)[:, None],
+        )
+        for day, cases in enumerate(content["y"])
+    ]
+    return Dataset("England COVID", Snapshots(np.arange(len(graphs)), graphs))
+
+
+def _epidemic_stand_in() -> Dataset:
+    return Dataset("epidemic (generated stand-in)", stand_ins.epidemic(), is_real=False)
+
+
+# For each data set, its reader and its stand-in.
+_LOADERS: dict[str, tuple[Callable[[dict[str, Path]], Dataset], Callable[[], Dataset]]] = {
+    "workplace2013": (partial(_workplace, "SocioPatterns workplace"), _office_stand_in),
+    "workplace2015": (partial(_workplace, "SocioPatterns workplace 2015"), _office_stand_in),
+    "england_covid": (_england_covid, _epidemic_stand_in),
+}
+
+
+def load(name: str, stand_in: bool = False) -> Dataset:
+    """Read a data set from DGDE_LAB_DATA or the cache, or download it.
+
+    With `stand_in`, a data set that cannot be had is replaced by generated data, and a
+    printed notice says so and names the file to fetch.
+
+    Raises:
+        DataUnavailable: if it cannot be had and `stand_in` is false.
+    """
+    check_choice("data set", name, _LOADERS)
+    read, generate = _LOADERS[name]
+    try:
+        files = fetch(name)
+    except DataUnavailable as error:
+        if not stand_in:
+            raise
+        print(f"Going on with a GENERATED STAND-IN, not the real data.\n{error}")
+        return generate()
+    return read(files)
