@@ -23,6 +23,7 @@ class FitResult:
     metric: str
     device: str
     baselines: dict[str, float]  # test scores of the task's trivial methods
+    validation_baselines: dict[str, float]
     losses: list[float] = field(default_factory=list)  # the training loss of epoch 1, 2, …
     validations: dict[int, float] = field(default_factory=dict)  # by epoch; 0 is before training
     best_epoch: int = 0
@@ -99,7 +100,9 @@ def fit(
     task = task.to(device, first.dtype)
     model.to(device)
     optimizer = torch.optim.Adam(model.parameters(), learning_rate, weight_decay=weight_decay)
-    result = FitResult(model, task.metric, str(device), task.baselines())
+    result = FitResult(
+        model, task.metric, str(device), *map(task.baselines, ("test", "validation"))
+    )
     best = _BestWeights(model, task, result)
     started = time.perf_counter()
     bar = tqdm(total=epochs, desc=type(model).__name__, unit="epoch", disable=not progress)

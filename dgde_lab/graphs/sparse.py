@@ -90,6 +90,9 @@ class Adjacency:
     def to_dense(self) -> Tensor:
         return self.to_sparse().to_dense()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Adjacency, (self.pattern, self.weights)  # CSR tensors cannot be deep-copied
+
     @cached_property
     def _matrix(self) -> Tensor:
         return self.pattern.matrix(self.weights.detach())

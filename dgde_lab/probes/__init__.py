@@ -1,7 +1,8 @@
 """Measurements that work on any model: tensors in, tensors out."""
 
+from dgde_lab.probes.memory import saved_bytes
 from dgde_lab.probes.sensitivity import sensitivity
 from dgde_lab.probes.smoothing import dirichlet_energy
 from dgde_lab.probes.spectrum import amplification
 
-__all__ = ["amplification", "dirichlet_energy", "sensitivity"]
+__all__ = ["amplification", "dirichlet_energy", "saved_bytes", "sensitivity"]

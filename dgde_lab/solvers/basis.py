@@ -19,7 +19,7 @@ class GraphBasis:
     def __init__(
         self, graphs: Sequence[Graph], operator: str, dtype: torch.dtype, device: torch.device
     ) -> None:
-        n = graphs[0].num_nodes
+        n, self.num_graphs = graphs[0].num_nodes, len(graphs)
         edges = [
             operator_edges(operator, g.edge_index.to(device), g.weights.to(device, dtype), n)
             for g in graphs
@@ -42,6 +42,13 @@ class GraphBasis:
     def tensor(self, values: np.ndarray) -> Tensor:
         """`values` in this basis's dtype and on its device."""
         return torch.from_numpy(values).to(self._table[2])
+
+    def entry(self, source: int, target: int) -> Tensor:
+        """Aₖ[source, target] for each k."""
+        is_edge = (self.pattern.source == source) & (self.pattern.target == target)
+        starts, owners, weights = self._table
+        chosen = is_edge.repeat_interleave(starts.diff())
+        return weights.new_zeros(self.num_graphs).index_add(0, owners[chosen], weights[chosen])
 
     def mix(self, shares: np.ndarray) -> Adjacency:
         """Σₖ shares[k] Aₖ."""

@@ -76,7 +76,7 @@ class Solver:
     Args:
         method: "euler", "midpoint" or "rk4" with fixed steps; "dopri5", "bosh3" or
             "adaptive_heun" with adaptive ones, which are told where the path has corners.
-        step_size: the fixed step, in clock time under every interpolation.
+        step_size: the fixed step, or the first adaptive one, in clock time under every interpolation.
         grid: "uniform" steps evenly and gives the field each step's increment ΔA/Δs, so no
             lasting change is missed and the cost ignores the number of snapshots. "knots" also
             stops at every snapshot and gives dA/ds itself, which keeps the method's order.
@@ -198,9 +198,11 @@ class Solver:
         self, field: nn.Module, z: Tensor, path: GraphPath, leg: _Leg, drive: Callable[..., Drive]
     ) -> Tensor:
         if self.method in ADAPTIVE_METHODS:
-            options = {"jump_t": torch.from_numpy(_corners(path)).to(z.device)}
+            # Left to choose its first step, torchdiffeq would differentiate through that choice.
+            corners = torch.from_numpy(_corners(path)).to(z.device)
+            options = {"jump_t": corners, "first_step": leg.step_size}
             return self._torchdiffeq(
-                field, lambda u, z: field(z, drive(leg, float(u))), z, leg.stops, options
+                field, lambda u, z: field(z, drive(leg, u.item())), z, leg.stops, options
             )
         grid = self._grid(path, leg)
         bounds = grid.tolist()
@@ -216,8 +218,8 @@ class Solver:
         rounded = points.to(z.dtype).numpy(force=True)  # torchdiffeq hands u over in z's dtype
 
         def slope_at(u: Tensor, z: Tensor) -> Tensor:
-            k = int(np.clip(np.searchsorted(rounded, float(u)) - 1, 0, len(grid) - 2))
-            return slope(k, (float(u) - bounds[k]) / (bounds[k + 1] - bounds[k]), z)
+            k = int(np.clip(np.searchsorted(rounded, u.item()) - 1, 0, len(grid) - 2))
+            return slope(k, (u.item() - bounds[k]) / (bounds[k + 1] - bounds[k]), z)
 
         def grid_between(_field: Any, _z: Any, u: Tensor) -> Tensor:
             inner = points[(points > u.min()) & (points < u.max())]

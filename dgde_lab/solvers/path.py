@@ -92,6 +92,15 @@ class GraphPath:
         """dA/ds, a sparse (n, n) tensor. At a knot it is the derivative from the left."""
         return self.basis().mix(self.shares.derivative(self._local(s))).to_sparse()
 
+    def edge_weights(self, source: int, target: int, s: Any, derivative: bool = False) -> Tensor:
+        """A[source, target], or its derivative, at each of the values `s`."""
+        if not (0 <= source < self.num_nodes and 0 <= target < self.num_nodes):
+            raise ValueError(f"source and target must lie between 0 and {self.num_nodes - 1}.")
+        shares = self.shares.derivative if derivative else self.shares.evaluate
+        local = np.asarray(s, dtype=float) - self._origin
+        basis = self.basis()
+        return basis.tensor(shares(local)) @ basis.entry(source, target)
+
     def evaluate_features(self, s: float | Tensor) -> Tensor:
         """X(s), of shape (n, channels)."""
         return self._like_features(self._feature_spline().evaluate(self._local(s)))
@@ -104,7 +113,7 @@ class GraphPath:
         """The s at which the clock reads t and all that was observed up to t has arrived."""
         if self.interpolation != "rectilinear":
             return float(t)
-        position = np.interp(float(t), self.times.numpy(force=True), np.arange(len(self.times)))
+        position = np.interp(float(t), self.times.numpy(force=True), np.arange(len(self.elapsed)))
         return float(position + np.floor(position))
 
     @cached_property
@@ -146,6 +155,9 @@ class GraphPath:
         x = self.snapshots.graphs[0].x
         is_float = x is not None and x.is_floating_point()
         return torch.from_numpy(values).to(x) if is_float else self.basis().tensor(values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"drives": {}}
 
     def __repr__(self) -> str:
         return (

@@ -35,10 +35,10 @@ class Spline:
     def evaluate(self, s: float | np.ndarray) -> np.ndarray:
         return self._pieces(np.clip(s, self.knots[0], self.knots[-1]))
 
-    def derivative(self, s: float) -> np.ndarray:
+    def derivative(self, s: float | np.ndarray) -> np.ndarray:
         """At a knot, that of the piece which ends there, as in torchcde."""
-        just_before = max(np.nextafter(s, -np.inf), self.knots[0])
-        return self._pieces(just_before, 1) * (self.knots[0] <= s <= self.knots[-1])
+        inside = np.clip(s, self.knots[0], self.knots[-1])
+        return (self._pieces(np.nextafter(inside, self.knots[0]), 1).T * (inside == s)).T
 
 
 def fill_missing(times: np.ndarray, values: np.ndarray, interpolation: str) -> np.ndarray:

@@ -17,8 +17,9 @@ class Forecast(Task):
 
     Each window is a path of its own, with the features as a second control, and ends at its last
     observation: no spline can reach the target. The model's clock counts snapshots, which must
-    be evenly spaced. Targets are split by time, 60%, 20% and 20%. Each node's values are divided
-    by their mean size over the training period; scores are MAE in the original units.
+    be evenly spaced. Targets are split by time, 60%, 20% and 20%. A node's values are divided by
+    their mean size in the window, plus a tenth of that over the training period, so the model
+    learns shapes and not levels. Scores are MAE in the original units.
     """
 
     epochs = 150
@@ -51,39 +52,38 @@ class Forecast(Task):
         parts = np.split(targets, [round(0.6 * len(targets)), round(0.8 * len(targets))])
         self.splits = {name: part.tolist() for name, part in zip(SPLITS, parts, strict=True)}
         size = self.values[: self.splits["train"][-1] + 1].abs().mean(0)
-        self.scale = size + (size == 0)
-        self._paths = {name: self.windows(name) for name in SPLITS}
+        self.floor = 0.1 * size + (size == 0)
+        self._paths: dict[tuple[str, int], GraphPath] = {}
 
-    def windows(self, split: str, observed: int | None = None) -> GraphPath:
-        """A split's windows side by side as one path, with scaled features.
+    def inputs(self, split: str, observed: int | None = None) -> tuple[Tensor, GraphPath, Tensor]:
+        """A split's windows side by side: the `x0` and `path` for a model, and their scale.
 
-        With `observed`, the features after that many snapshots of each window are missing.
+        With `observed`, only that many snapshots of each window have their features.
         """
-        graphs = []
-        for k, positions in enumerate(self._window_positions(split).T.tolist()):
-            x = (self.values[positions] / self.scale).flatten(0, 1)
-            if observed is not None and k >= observed:
-                x = torch.full_like(x, torch.nan)
-            union = disjoint_union([self.snapshots.graphs[p] for p in positions])
-            graphs.append(union.replace(x=x))
-        return GraphPath(Snapshots(range(self.history), graphs), self.interpolation, features=True)
+        seen = self._seen(split, observed)
+        scale = seen.abs().mean(1) + self.floor
+        x = (seen / scale[:, None]).transpose(0, 1).flatten(1, 2)
+        if (split, len(x)) not in self._paths:
+            graphs = [
+                disjoint_union([self.snapshots.graphs[p] for p in positions]).replace(
+                    x=x[k] if k < len(x) else torch.full_like(x[0], torch.nan)
+                )
+                for k, positions in enumerate(self._positions(split).T.tolist())
+            ]
+            windows = Snapshots(range(self.history), graphs)
+            self._paths[split, len(x)] = GraphPath(windows, self.interpolation, features=True)
+        return x[0], self._paths[split, len(x)], scale
 
-    def inputs(self, split: str) -> tuple[Tensor, GraphPath]:
-        """The `x0` and `path` that a model gets for a split."""
-        first = self._window_positions(split)[:, 0].tolist()
-        return (self.values[first] / self.scale).flatten(0, 1), self._paths[split]
-
-    def predict(
-        self, model: nn.Module, split: str = "test", path: GraphPath | None = None
-    ) -> Tensor:
+    def predict(self, model: nn.Module, split: str = "test", observed: int | None = None) -> Tensor:
         """Forecasts in the original units, of shape (targets, n, channels)."""
-        x0, own_path = self.inputs(split)
-        scaled = model(x0, path or own_path, [self.history - 1])
-        return scaled.view(-1, *self.scale.shape) * self.scale
+        x0, path, scale = self.inputs(split, observed)
+        return model(x0, path, [self.history - 1]).view_as(scale) * scale
 
-    def baseline_forecasts(self, split: str = "test") -> dict[str, Tensor]:
-        windows = self.values[torch.from_numpy(self._window_positions(split))]
-        return {"persistence": windows[:, -1], "moving average": windows.mean(1)}
+    def baseline_forecasts(
+        self, split: str = "test", observed: int | None = None
+    ) -> dict[str, Tensor]:
+        seen = self._seen(split, observed)
+        return {"persistence": seen[:, -1], "moving average": seen.mean(1)}
 
     def losses(self, model: nn.Module) -> Iterator[Tensor]:
         yield self._error(self.predict(model, "train"), "train")
@@ -96,7 +96,12 @@ class Forecast(Task):
         forecasts = self.baseline_forecasts(split)
         return {name: float(self._error(values, split)) for name, values in forecasts.items()}
 
-    def _window_positions(self, split: str) -> np.ndarray:
+    def _seen(self, split: str, observed: int | None) -> Tensor:
+        if observed is not None:
+            check_count("observed", observed)
+        return self.values[torch.from_numpy(self._positions(split)[:, :observed])]
+
+    def _positions(self, split: str) -> np.ndarray:
         check_choice("split", split, SPLITS)
         last = np.array(self.splits[split]) - self.horizon
         return last[:, None] + np.arange(1 - self.history, 1)

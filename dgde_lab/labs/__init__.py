@@ -1,0 +1,33 @@
+"""Controls wired to figures. Each function builds a `Lab`, which a notebook displays."""
+
+from collections.abc import Callable
+
+from dgde_lab.labs import controls
+from dgde_lab.labs.depth import fading_gradients, oversmoothing, solver_steps
+from dgde_lab.labs.evolving import systems, windows
+from dgde_lab.labs.gncde import (
+    latent_paths,
+    predictions,
+    recalibration,
+    swap_interpolation,
+    train_cde,
+)
+from dgde_lab.labs.lab import Lab
+from dgde_lab.labs.paths import future_snapshot, missing_values, one_edge, solver_work
+from dgde_lab.labs.tour import contact_path, damped_rotation, fractional_spread
+from dgde_lab.labs.training_panel import TrainingPanel
+
+__all__ = ["Lab", "TrainingPanel", "catalog", "controls"]
+
+_BY_LESSON: list[list[Callable[..., Lab]]] = [
+    [contact_path, fractional_spread, damped_rotation],
+    [systems, windows],
+    [solver_steps, oversmoothing, fading_gradients],
+    [one_edge, future_snapshot, missing_values, solver_work],
+    [train_cde, predictions, latent_paths, swap_interpolation, recalibration],
+]
+
+
+def catalog() -> dict[str, Callable[..., Lab]]:
+    """Every lab by name, in the order of the course. Each builds with no arguments."""
+    return {build.__name__: build for lesson in _BY_LESSON for build in lesson}

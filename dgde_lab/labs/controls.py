@@ -1,0 +1,47 @@
+"""Controls in one style. A label gives the symbol and its meaning, such as "β  order"."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import ipywidgets as widgets
+
+_STYLE = {"description_width": "initial"}
+
+
+def slider(label: str, low: float, high: float, step: float, value: float) -> widgets.ValueWidget:
+    """An integer slider if `step` is an int."""
+    shared = {"min": low, "max": high, "step": step, "description": label, "style": _STYLE}
+    if isinstance(step, int):
+        return widgets.IntSlider(value, **shared)
+    return widgets.FloatSlider(value, **shared)
+
+
+def steps(
+    label: str, options: Iterable[Any] | Mapping[str, Any], value: Any
+) -> widgets.ValueWidget:
+    """A slider over listed values, or over a mapping from what is shown to its value."""
+    pairs = _pairs(options)
+    return widgets.SelectionSlider(options=pairs, value=value, description=label, style=_STYLE)
+
+
+def menu(label: str, options: Iterable[Any] | Mapping[str, Any], value: Any) -> widgets.ValueWidget:
+    return widgets.Dropdown(
+        options=_pairs(options),
+        value=value,
+        description=label,
+        style=_STYLE,
+        layout={"width": "max-content"},
+    )
+
+
+def player(control: widgets.ValueWidget) -> widgets.Play:
+    """Play and pause buttons that run an integer slider."""
+    play = widgets.Play(control.value, min=control.min, max=control.max, interval=160)
+    widgets.jslink((play, "value"), (control, "value"))
+    return play
+
+
+def _pairs(options: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Any]]:
+    if isinstance(options, Mapping):
+        return list(options.items())
+    return [(str(option).replace("_", " "), option) for option in options]

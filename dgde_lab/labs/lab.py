@@ -1,0 +1,93 @@
+"""A lab: a pure function from control values to a chart, plus its controls."""
+
+import html
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+from IPython.display import display
+
+from dgde_lab._checks import check_choice
+from dgde_lab.labs.view import ChartView, load_plotly
+from dgde_lab.plots import Chart
+
+
+class Lab:
+    """Calls `draw(**values)` whenever a control is set, in the same call, and shows the result.
+
+    Attributes:
+        controls: the value widgets by name.
+        chart: the last `plots.Chart` drawn, and `figure` the same as a plotly figure.
+        error: the exception of the last redraw, or None. It is also shown inside the lab,
+            because a notebook shows nothing of an exception in a widget's callback.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        draw: Callable[..., Chart],
+        controls: Mapping[str, widgets.ValueWidget],
+        buttons: Sequence[widgets.Widget] = (),
+    ) -> None:
+        self.title, self.draw, self.controls = title, draw, dict(controls)
+        self.error: Exception | None = None
+        self._view, self._caption, self._message = ChartView(), widgets.HTML(), widgets.HTML()
+        row = widgets.Box([*self.controls.values(), *buttons]).add_class("dgde-controls")
+        heading = widgets.HTML(f"<b>Lab: {html.escape(title)}</b>")
+        parts = [heading, row, self._message, self._view, self._caption]
+        self.widget = widgets.VBox(parts).add_class("dgde-lab")
+        self._show(draw(**self.values))  # a lab that cannot start raises in its cell
+        self.show_error(None)
+        for control in self.controls.values():
+            control.observe(lambda _: self.redraw(), "value")
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self.controls.items()}
+
+    @property
+    def figure(self) -> Any:
+        if self._figure is None:
+            self._figure = self.chart.to_plotly()
+        return self._figure
+
+    def set(self, **values: Any) -> "Lab":
+        """Move controls from code, raising what a redraw raises."""
+        for name, value in values.items():
+            check_choice("control", name, self.controls)
+            self.controls[name].value = value
+            if self.error:
+                raise self.error
+        return self
+
+    def redraw(self) -> None:
+        try:
+            self._show(self.draw(**self.values))
+        except Exception as error:
+            self.show_error(error)
+        else:
+            self.show_error(None)
+
+    def show_error(self, error: Exception | None) -> None:
+        self.error = error
+        text = html.escape(f"{type(error).__name__}: {error}")
+        self._message.value = f'<div class="dgde-error">{text}</div>' if error else ""
+        self._message.layout.display = None if error else "none"
+
+    def _show(self, chart: Chart) -> None:
+        self._view.show(chart)
+        self.chart = chart
+        self._figure: Any = None
+        self._caption.value = f'<div class="dgde-caption">{html.escape(chart.caption)}</div>'
+
+    def _ipython_display_(self) -> None:
+        load_plotly()
+        live = self.widget._repr_mimebundle_()
+        # The text is all that a saved notebook keeps of the widget; the picture stands in for it.
+        display(
+            live | {"text/plain": f"Lab: {self.title}. Run this cell for its controls."}, raw=True
+        )
+        display(self.chart)
+
+    def __repr__(self) -> str:
+        return f"Lab({self.title!r}, controls={list(self.controls)})"

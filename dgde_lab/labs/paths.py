@@ -1,0 +1,213 @@
+"""Labs on interpolation, each on the weight of a single edge."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.integrate import solve_ivp
+
+from dgde_lab import plots
+from dgde_lab.graphs import Graph, Snapshots
+from dgde_lab.labs.controls import slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.plots import Axis, Chart, Line, Panel, Points, theme
+from dgde_lab.solvers import INTERPOLATIONS, GraphPath
+
+_TIMES = np.arange(9.0)
+_WEIGHTS = np.array([0, 0, 0, 1, 1, 1, 0.4, 0.4, 0.4])
+_CLOCK = np.linspace(0, 8, 801)
+_TIME = Axis("time t", (-0.15, 8.15))
+
+
+def edge_path(times: Any, weights: Any, interpolation: str) -> GraphPath:
+    """The path of a graph whose only edge, from 0 to 1, has these weights."""
+    graphs = [
+        Graph(torch.tensor([[0], [1]]), 2, torch.tensor([w], dtype=torch.float64)) for w in weights
+    ]
+    return GraphPath(Snapshots(times, graphs), interpolation)
+
+
+def edge_curve(path: GraphPath, pair: tuple[int, ...], clock: np.ndarray) -> np.ndarray:
+    """One edge's weight at many clock times; under rectilinear, the latest observation."""
+    return path.edge_weights(*pair, [path.parameter_at(t) for t in clock]).numpy()
+
+
+def _scheme(value: str) -> Any:
+    return steps("interpolation", INTERPOLATIONS, value)
+
+
+def one_edge() -> Lab:
+    """Value and derivative under each scheme, as two observations move closer."""
+
+    def draw(interpolation: str, gap: float) -> Chart:
+        times = np.where(_TIMES == 2, 3 - gap, _TIMES)
+        path = edge_path(times, _WEIGHTS, interpolation)
+        s = np.linspace(*path.interval, 801)
+        knots = [path.parameter_at(t) for t in times]
+        value, slope = (path.edge_weights(0, 1, s, derivative=d) for d in (False, True))
+        x = Axis("path parameter s", (-0.3, 16.3)) if interpolation == "rectilinear" else _TIME
+        y = Axis("weight A", (-3.3, 3))
+        allowed = Line(
+            [-1, 17, 17, -1],
+            [0, 0, 1, 1],
+            "range of the data",
+            theme.PALE,
+            0,
+            opacity=0.3,
+            fill=True,
+        )
+        left = [allowed, Line(s, value, "the path"), Points(knots, _WEIGHTS, "observations")]
+        panels = [
+            Panel("Value", left, x, y),
+            Panel("Derivative", [Line(s, slope, color=theme.BLUE)], x, Axis("dA/ds", (-7, 14))),
+        ]
+        caption = (
+            f"The data lie between 0 and 1. The path runs from {value.min():z.2f} to "
+            f"{value.max():.2f}, and its steepest slope is {slope.abs().max():.1f}."
+        )
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {
+        "interpolation": _scheme("natural_cubic"),
+        "gap": slider("Δt  gap", 0.1, 1, 0.05, 0.4),
+    }
+    return Lab("four ways through the same points", draw, controls)
+
+
+def future_snapshot() -> Lab:
+    """Change one observation, and see how far into the past the path moves."""
+    size = Axis("size of the move", (1e-6, 2), log=True)
+    weight = Axis("weight A", (-0.4, 2.3))
+
+    def draw(interpolation: str, changed: int) -> Chart:
+        weights = _WEIGHTS + (changed == _TIMES)
+        before, after = (
+            edge_curve(edge_path(_TIMES, w, interpolation), (0, 1), _CLOCK)
+            for w in (_WEIGHTS, weights)
+        )
+        move = np.abs(after - before)
+        first = _CLOCK[move > 1e-12][0]
+
+        def past(y: Axis) -> Line:
+            return plots.band(-1, changed, y, "the past of the changed snapshot")
+
+        paths = [
+            past(weight),
+            Line(_CLOCK, before, "before", theme.GREY, 1.6),
+            Line(_CLOCK, after, "after"),
+            Points(_TIMES, _WEIGHTS, color=theme.GREY, size=6),
+            Points(changed, weights[changed], "raised by 1", theme.VERMILION, 11, "diamond"),
+        ]
+        moves = [past(size), Line(_CLOCK, np.maximum(move, 1e-12), color=theme.BLUE)]
+        panels = [
+            Panel("The path", paths, _TIME, weight),
+            Panel("|after − before|", moves, _TIME, size),
+        ]
+        caption = f"The snapshot at t = {changed} changed. " + (
+            f"The path moved from t = {first:.0f} on: by up to {move[changed - 1 > _CLOCK].max(initial=0):.2f} "
+            "even before the previous snapshot."
+            if first < changed - 1
+            else "The path moved only after the previous snapshot."
+            if first < changed
+            else "Nothing before it moved."
+        )
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {
+        "interpolation": _scheme("natural_cubic"),
+        "changed": slider("k  snapshot", 2, 8, 1, 6),
+    }
+    return Lab("whose past moves?", draw, controls)
+
+
+def missing_values() -> Lab:
+    """A smooth weight with observations hidden, marked as NaN or mistaken for 0."""
+
+    def truth(t: np.ndarray) -> np.ndarray:
+        return 1 + 0.45 * np.sin(1.3 * t) + 0.25 * np.sin(2.9 * t + 1)
+
+    times = np.linspace(0, 8, 25)
+    order = 1 + np.random.default_rng(4).permutation(23)  # both ends stay observed
+
+    def draw(interpolation: str, hidden: int) -> Chart:
+        is_hidden = np.isin(np.arange(25), order[:hidden])
+        panels, errors = [], []
+        for title, mark in (
+            ("Hidden values are NaN", np.nan),
+            ("Hidden values are left out: 0", 0),
+        ):
+            path = edge_path(times, np.where(is_hidden, mark, truth(times)), interpolation)
+            curve = edge_curve(path, (0, 1), _CLOCK)
+            errors.append(np.abs(curve - truth(_CLOCK)).mean())
+            marks = [
+                Line(_CLOCK, truth(_CLOCK), "the true weight", theme.INK, 1.3, "dash"),
+                Line(_CLOCK, curve, "the path"),
+                Points(times[~is_hidden], truth(times[~is_hidden]), "observed", size=7),
+                Points(
+                    times[is_hidden],
+                    truth(times[is_hidden]),
+                    "hidden",
+                    theme.VERMILION,
+                    7,
+                    "circle-open",
+                ),
+            ]
+            panels.append(Panel(title, marks, _TIME, Axis("weight A", (-0.5, 2.2))))
+        caption = (
+            f"With {hidden} of 25 observations hidden, the mean error is {errors[0]:.3f} when they "
+            f"are NaN, and {errors[1]:.3f} when they are taken for 0."
+        )
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {"interpolation": _scheme("natural_cubic"), "hidden": slider("hidden", 0, 23, 1, 8)}
+    return Lab("missing is not zero", draw, controls)
+
+
+def count_evaluations(path: GraphPath, tolerance: float, told: bool) -> np.ndarray:
+    """The values of s at which dopri5 evaluates dz/ds = −z/2 + cos(z)·dA/ds along one edge.
+
+    `told` restarts it at each knot, where the derivative may jump.
+    """
+    places, knots = [], path.shares.knots
+    weights = path.basis().entry(0, 1).numpy()
+
+    def slope(s: float, z: np.ndarray, start: float) -> np.ndarray:
+        places.append(s)
+        s = max(s, start + 1e-12)  # at a knot, the piece that starts there
+        clock = np.ceil(s) % 2 if path.interpolation == "rectilinear" else 1
+        return -z * clock / 2 + np.cos(z) * (path.shares.derivative(s) @ weights)
+
+    z = np.ones(1)
+    for span in pairwise(knots if told else knots[[0, -1]]):
+        z = solve_ivp(slope, span, z, args=span[:1], rtol=tolerance, atol=tolerance).y[:, -1]
+    return np.array(places)
+
+
+def solver_work() -> Lab:
+    """Where an adaptive solver spends its evaluations, told of the knots or not."""
+    times, weights = _TIMES[:5], [0, 0.2, 1, 0.4, 0.6]
+
+    def draw(interpolation: str, tolerance: float) -> Chart:
+        path = edge_path(times, weights, interpolation)
+        s = np.linspace(*path.interval, 801)
+        x = Axis("path parameter s" if interpolation == "rectilinear" else "time t", path.interval)
+        slope = Line(s, path.edge_weights(0, 1, s, derivative=True))
+        work, counts = [], []
+        for name, color in (("not told of the knots", theme.VERMILION), ("told", theme.BLUE)):
+            places = np.sort(count_evaluations(path, tolerance, told=name == "told"))
+            work.append(Line(places, np.arange(1, len(places) + 1), name, color))
+            counts.append(len(places))
+        panels = [
+            Panel("What the solver sees", [slope], x, Axis("dA/ds", (-1.3, 1.5))),
+            Panel("Evaluations up to this point", work, x, Axis("count", (0, 900))),
+        ]
+        caption = f"dopri5 needs {counts[0]} evaluations on its own, and {counts[1]} when told of the knots."
+        return Chart(panels, caption=caption, height=350)
+
+    tolerances = {"10⁻³": 1e-3, "10⁻⁴": 1e-4, "10⁻⁵": 1e-5, "10⁻⁶": 1e-6, "10⁻⁷": 1e-7}
+    controls = {
+        "interpolation": _scheme("linear"),
+        "tolerance": steps("tolerance", tolerances, 1e-6),
+    }
+    return Lab("what corners cost", draw, controls)

@@ -1,0 +1,180 @@
+"""Three ideas on one contact network: a graph path, fractional time, and antisymmetry."""
+
+import numpy as np
+import torch
+
+from dgde_lab import plots
+from dgde_lab.labs.contacts import Office
+from dgde_lab.labs.controls import slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.labs.paths import edge_curve
+from dgde_lab.models import AntisymmetricStep
+from dgde_lab.plots import Axis, Chart, Line, Panel, Points, Scale, theme
+from dgde_lab.probes import amplification
+from dgde_lab.solvers import INTERPOLATIONS, ExactDiffusion, GraphPath
+from dgde_lab.tasks import Dataset
+
+_MINUTES_PER_CONTACT = 1 / 3  # the sensors log a contact every 20 s
+
+
+def contact_path(contacts: Dataset | None = None) -> Lab:
+    """Hourly snapshots of one day, joined by each interpolation."""
+    office = Office.of(contacts)
+    day = office.first_day()
+    hourly = day.to_snapshots(1.0, symmetric=True, start=float(day.t[0].floor()))
+    paths = {name: GraphPath(hourly, name) for name in INTERPOLATIONS}
+    total = day.to_graph(symmetric=True)
+    pair = tuple(total.edge_index[:, total.weights.argmax()].tolist())
+    first, last = float(hourly.times[0]), float(hourly.times[-1])
+    clock = np.linspace(first, last, 241)
+    curves = {k: _MINUTES_PER_CONTACT * edge_curve(p, pair, clock) for k, p in paths.items()}
+    observed = _MINUTES_PER_CONTACT * edge_curve(paths["linear"], pair, hourly.times.numpy())
+    y = Axis("minutes of contact in the hour", (-0.25 * observed.max(), 1.2 * observed.max()))
+
+    def draw(interpolation: str, time: float) -> Chart:
+        path = paths[interpolation]
+        now = path.evaluate(path.parameter_at(time))
+        edge_index, minutes = now.indices(), _MINUTES_PER_CONTACT * now.values()
+
+        def edges(mask: torch.Tensor, color: str, width: float, name: str = "") -> Line:
+            return plots.edges(office.positions, edge_index[:, mask], color, width=width, name=name)
+
+        negative = minutes < -0.05
+        network = [
+            edges(minutes > 0.05, theme.GREY, 0.8),
+            edges(minutes > 1, theme.GREY, 2.2, "over a minute"),
+            edges(negative, theme.VERMILION, 1.8, "negative weight"),
+            plots.edges(office.positions, np.array(pair), theme.BLUE, width=4.5),
+            *office.people(),
+        ]
+        curve = [
+            Line([first, last], [0, 0], color=theme.PALE, width=1),
+            Line(clock, curves[interpolation], "the pair that talks most"),
+            Points(hourly.times, observed, "hourly snapshots"),
+            plots.vertical(time, y),
+        ]
+        panels = [
+            Panel(f"The graph at {int(time):02d}:{round(time % 1 * 60):02d}", network),
+            Panel(
+                "One edge through the day", curve, Axis("hour of the day", (first, last)), y, 1.1
+            ),
+        ]
+        caption = (
+            f"{interpolation.replace('_', ' ').capitalize()}: {int((minutes > 0.05).sum()) // 2} "
+            f"pairs are in contact, and {int(negative.sum()) // 2} have a negative weight "
+            "(below −3 seconds)."
+        )
+        return Chart(panels, office.title, caption)
+
+    controls = {
+        "interpolation": steps("interpolation", INTERPOLATIONS, "natural_cubic"),
+        "time": slider("t  hour", first, last, 0.25, min(first + 4.5, last)),
+    }
+    return Lab("from snapshots to a path", draw, controls)
+
+
+def fractional_spread(contacts: Dataset | None = None) -> Lab:
+    """Diffusion from one person, with a time derivative of order β."""
+    office = Office.of(contacts)
+    diffusion = ExactDiffusion(office.graph, "random_walk")
+    x0 = torch.zeros(office.graph.num_nodes, 1, dtype=torch.float64)
+    x0[office.graph.edge_index[0].bincount().argmax()] = 1
+    settled = diffusion.equilibrium(x0)
+    times, shown = torch.logspace(-1, 4, 51, dtype=torch.float64), 25  # times[shown] is about 32
+
+    def distance(difference: torch.Tensor) -> torch.Tensor:
+        return (difference.norm(dim=(1, 2)) / (x0 - settled).norm()).clamp(min=1e-12)
+
+    ordinary = distance(diffusion(x0, times) - settled)
+    x, y = Axis("time t", (0.1, 1e4), log=True), Axis("distance to equilibrium", (1e-5, 2), True)
+    scale = Scale(0.5, 1.5, "value ÷ equilibrium", theme.SIGNED)
+    links = plots.edges(office.positions, office.graph.edge_index, width=0.4, opacity=0.6)
+
+    def draw(beta: float) -> Chart:
+        states = diffusion(x0, times, beta)
+        measured = distance(states - settled)
+        late = times[times >= 3]
+        decay = [
+            Line(times, ordinary, "β = 1: exponential", theme.GREY, 1.6),
+            Line(times, measured, "measured", theme.FAMILY["FROND"], 3),
+            Line(
+                late,
+                distance(diffusion.tail(x0, late, beta)),
+                "theory: ∝ t⁻ᵝ",
+                theme.INK,
+                1.3,
+                "dash",
+            ),
+            plots.vertical(float(times[shown]), y),
+        ]
+        people = plots.nodes(office.positions, states[shown] / settled, scale, office.graph.names)
+        panels = [
+            Panel(f"The spread at t = {times[shown]:.0f}", [links, people]),
+            Panel("How far from settled", decay, x, y),
+        ]
+        caption = (
+            f"At β = {beta:g}, {measured[shown]:.2%} of the starting distance is left at t = "
+            f"{times[shown]:.0f}. Ordinary diffusion leaves {ordinary[shown]:.2%}."
+        )
+        return Chart(panels, office.title, caption)
+
+    return Lab("diffusion with memory", draw, {"beta": slider("β  order", 0.1, 1.0, 0.05, 0.6)})
+
+
+def damped_rotation(contacts: Dataset | None = None) -> Lab:
+    """The antisymmetric step's eigenvalues, and a small signal carried through 150 steps."""
+    office = Office.of(contacts)
+    channels, epsilon, depth = 8, 0.25, 150
+    with torch.random.fork_rng([]):
+        torch.manual_seed(3)
+        step = AntisymmetricStep(channels, epsilon).double().requires_grad_(False)
+        neighbours = 0.05 * torch.randn(channels, channels).double()
+        start = torch.zeros(office.graph.num_nodes, channels).double()
+        start[0] = 1e-6 * torch.randn(channels)
+    adjacency = office.graph.operator("gcn", torch.float64)
+    # Each eigenvector of the graph, with eigenvalue μ, sees the matrix W − Wᵀ + μV.
+    modes = torch.linalg.eigvalsh(adjacency.to_dense())[:, None, None]
+    rotation = step.weight - step.weight.T
+    own, whole = (
+        torch.linalg.eigvals(m).flatten() for m in (rotation, rotation + modes * neighbours)
+    )
+    angle = np.linspace(-np.pi, np.pi, 361)
+    rim = (np.exp(1j * angle) - 1) / epsilon
+    disc = Line(rim.real, rim.imag, "stable under Euler", theme.SKY, 0, opacity=0.22, fill=True)
+    reach = 1.35 * float(whole.imag.max())
+    plane = Axis("real part", (-0.7, 0.15)), Axis("imaginary part", (-reach, reach))
+    count = np.arange(depth + 1)
+    x, y = Axis("steps", (0, depth)), Axis("size ÷ starting size", (1e-6, 1e4), log=True)
+
+    def draw(gamma: float) -> Chart:
+        step.gamma = gamma
+        states = [start]
+        for _ in range(depth):
+            states.append(step(states[-1], adjacency.propagate(states[-1]) @ neighbours.T))
+        size = torch.stack(states).norm(dim=(1, 2)) / start.norm()
+        growth = float(amplification(whole - gamma, epsilon).max())
+        color = theme.FAMILY["CTAN"]
+        spectrum = [
+            disc,
+            Points(whole.real - gamma, whole.imag, "with neighbours", theme.GREY, 3.5),
+            Points(own.real - gamma, own.imag, "a node alone", color, 10),
+        ]
+        signal = [
+            Line([0, depth], [1, 1], color=theme.PALE, width=1),
+            Line(count, size, "measured", color, 3),
+            Line(count, growth**count, "theory: the fastest mode", theme.INK, 1.3, "dash"),
+        ]
+        fate = "grows" if size[-1] > 3 else "fades" if size[-1] < 0.1 else "lasts"
+        caption = (
+            f"At γ = {gamma:g} the fastest mode is multiplied by {growth:.3f} in each step. "
+            f"The signal {fate}: after {depth} steps it is {size[-1]:.2g} times its starting size."
+        )
+        panels = [
+            Panel("Eigenvalues", spectrum, *plane),
+            Panel("A signal from one person", signal, x, y),
+        ]
+        return Chart(panels, office.title, caption)
+
+    return Lab(
+        "rotate, and damp a little", draw, {"gamma": slider("γ  damping", 0, 0.6, 0.02, 0.2)}
+    )

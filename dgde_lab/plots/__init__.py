@@ -1,0 +1,30 @@
+"""Figures from tensors, in one theme."""
+
+from dgde_lab.plots import theme
+from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Points, Scale, Surface
+from dgde_lab.plots.figures import band, bundle, curves, history, horizontal, scores, vertical
+from dgde_lab.plots.networks import edges, groups, layout, network, nodes
+
+__all__ = [
+    "Axis",
+    "Chart",
+    "Line",
+    "Mark",
+    "Panel",
+    "Points",
+    "Scale",
+    "Surface",
+    "band",
+    "bundle",
+    "curves",
+    "edges",
+    "groups",
+    "history",
+    "horizontal",
+    "layout",
+    "network",
+    "nodes",
+    "scores",
+    "theme",
+    "vertical",
+]

@@ -1,0 +1,108 @@
+"""The figures that many lessons need."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from dgde_lab.plots import theme
+from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Points, array
+from dgde_lab.training import FitResult
+
+_GUIDE = 1e6
+
+
+def vertical(x: float, y: Axis, name: str = "", color: str = theme.INK) -> Line:
+    """A dotted guide across a panel whose y axis is `y`."""
+    return Line([x, x], y.range or (-_GUIDE, _GUIDE), name, color, width=1.2, dash="dot")
+
+
+def horizontal(y: float, x: Axis, name: str = "", color: str = theme.GREY) -> Line:
+    return Line(x.range or (-_GUIDE, _GUIDE), [y, y], name, color, width=1.2, dash="dash")
+
+
+def band(start: float, end: float, y: Axis, name: str = "", color: str = theme.PALE) -> Line:
+    """A shaded stretch of the x axis."""
+    low, high = y.range or (-_GUIDE, _GUIDE)
+    x = [start, end, end, start]
+    return Line(x, [low, low, high, high], name, color, width=0, opacity=0.35, fill=True)
+
+
+def bundle(x: Any, columns: Any, name: str = "", color: str = theme.BLUE, **style: Any) -> Line:
+    """Each column of a (len(x), count) array as a curve, all in one mark."""
+    y = np.pad(array(columns), ((0, 1), (0, 0)), constant_values=np.nan)
+    return Line(np.tile(np.r_[array(x), np.nan], y.shape[1]), y.T.ravel(), name, color, **style)
+
+
+def curves(
+    x: Any,
+    series: Mapping[str, Any],
+    x_axis: str | Axis,
+    y_axis: str | Axis,
+    title: str = "",
+    caption: str = "",
+    reference: Mapping[str, Any] | None = None,
+) -> Chart:
+    """Named series against x. One of shape (len(x), seeds) shows its mean and a dot for each seed.
+
+    `reference` holds theory or trivial baselines, curves or constants, which are drawn dashed.
+    """
+    x = array(x)
+    marks: list[Mark] = []
+    spare = cycle(c for c in theme.CYCLE if c not in map(theme.color_of, series))
+    for name, values in series.items():
+        y, color = array(values).reshape(len(x), -1), theme.FAMILY.get(name) or next(spare)
+        marks.append(Line(x, y.mean(1), name, color))
+        if len(x) <= 20:
+            marks.append(Points(x.repeat(y.shape[1]), y.ravel(), color=color, size=6, opacity=0.7))
+    for (name, values), dash in zip((reference or {}).items(), cycle(["dash", "dot"])):
+        marks.append(Line(x, np.broadcast_to(array(values), x.shape), name, theme.INK, 1.4, dash))
+    x_axis, y_axis = (Axis(a) if isinstance(a, str) else a for a in (x_axis, y_axis))
+    return Chart([Panel("", marks, x_axis, y_axis)], title, caption, height=340)
+
+
+def scores(
+    groups: Mapping[str, Mapping[str, Sequence[float]]],
+    metric: str,
+    title: str = "",
+    caption: str = "",
+    log: bool = False,
+    published: Mapping[str, Mapping[str, float]] | None = None,
+) -> Chart:
+    """A panel for each group, and in it a row for each method: its seeds, and their mean."""
+    panels = []
+    for group, methods in groups.items():
+        marks: list[Mark] = []
+        ticks: dict[float, str] = {}
+        for row, (name, values) in enumerate(methods.items()):
+            seeds, color = array(values), theme.color_of(name)
+            ticks[-row] = f"{name}  {seeds.mean():#.3g}"
+            marks.append(Points(seeds, [-row] * len(seeds), "one seed", color, 7, opacity=0.5))
+            marks.append(Points(seeds.mean(), -row, "mean", color, 11, "diamond"))
+            if paper := (published or {}).get(group, {}).get(name):
+                marks.append(Points(paper, -row, "in the paper", theme.ORANGE, 12, "circle-open"))
+        shown = np.concatenate([array(mark.x) for mark in marks if isinstance(mark, Points)])
+        limits = (shown.min() / 2, shown.max() * 2) if log else None
+        rows = Axis(range=(0.5 - len(methods), 0.5), ticks=ticks)
+        panels.append(Panel(group, marks, Axis(metric, limits, log), rows))
+    return Chart(panels, title, caption, height=130 + 32 * max(map(len, groups.values())))
+
+
+def history(result: FitResult, epochs: int | None = None, color: str = theme.BLUE) -> Chart:
+    """The training loss, and the validation score beside the trivial baselines'."""
+    x = Axis("epoch", (0, epochs or max(len(result.losses), 1)))
+    losses = Line(np.arange(1, len(result.losses) + 1), result.losses, color=color, width=1.6)
+    marks: list[Mark] = [
+        Line(list(result.validations), list(result.validations.values()), color=color),
+        Points(result.best_epoch, result.validation, "weights kept", color, 10, "diamond"),
+    ]
+    baselines = result.validation_baselines.items()
+    for (name, score), shade in zip(baselines, cycle([theme.INK, theme.GREY])):
+        marks.append(horizontal(score, x, name, shade))
+    top = 1.05 * max([*result.validations.values(), *result.validation_baselines.values(), 1e-9])
+    panels = [
+        Panel("Training", [losses], x, Axis("loss", (0, 1.05 * max(result.losses, default=1)))),
+        Panel("Validation", marks, x, Axis(result.metric, (0, top))),
+    ]
+    return Chart(panels, height=320)

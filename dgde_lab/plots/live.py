@@ -1,0 +1,144 @@
+"""Charts as plotly specifications. Plain dictionaries, as plotly's own classes are slow."""
+
+import html
+from typing import Any
+
+import numpy as np
+
+from dgde_lab.plots import theme
+from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Scale, Surface, array
+
+_AXIS_ROOM, _GAP, _BAR_ROOM, _ROOM_PER_LETTER = 0.075, 0.02, 0.075, 0.0078  # shares of the width
+
+
+def plotly_spec(chart: Chart) -> dict[str, Any]:
+    layout: dict[str, Any] = {
+        "template": {},
+        "height": chart.height + 30 * bool(chart.title),
+        "margin": {"l": 8, "r": 12, "t": 66 if chart.title else 36, "b": 92, "autoexpand": False},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": theme.INK},
+        "title": {"text": _text(chart.title), "x": 0.012, "y": 0.965, "font": {"size": 14}},
+        "legend": {"orientation": "h", "x": 0.5, "xanchor": "center", "y": 0, "yref": "container"}
+        | {"yanchor": "bottom", "bgcolor": "rgba(0,0,0,0)"},
+        "showlegend": True,
+        "hovermode": "closest",
+        "uirevision": "kept",  # zoom and camera survive a redraw
+        "annotations": [],
+    }
+    if all(panel.x is None for panel in chart.panels):
+        layout["margin"]["b"] = 40
+    traces, in_legend = [], {""}
+    for k, (panel, domain) in enumerate(zip(chart.panels, _domains(chart), strict=True)):
+        suffix = str(k + 1) if k else ""
+        layout["annotations"].append(
+            {"text": f"<b>{_text(panel.title)}</b>", "x": sum(domain) / 2, "y": 1.02}
+            | {"xref": "paper", "yref": "paper", "xanchor": "center", "yanchor": "bottom"}
+            | {"showarrow": False}
+        )
+        if panel.marks and isinstance(surface := panel.marks[0], Surface):
+            layout[f"scene{suffix}"] = _scene(surface, domain)
+            place = {"scene": f"scene{suffix}"}
+        else:
+            layout[f"xaxis{suffix}"] = _axis(panel.x) | {"domain": domain, "anchor": f"y{suffix}"}
+            layout[f"yaxis{suffix}"] = _axis(panel.y) | {"anchor": f"x{suffix}"}
+            if panel.square:
+                layout[f"yaxis{suffix}"] |= {"scaleanchor": f"x{suffix}"}
+            place = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"}
+        for mark in panel.marks:
+            name = getattr(mark, "name", "")
+            legend = {"name": _text(name), "legendgroup": name, "showlegend": name not in in_legend}
+            in_legend.add(name)
+            traces.append(_trace(mark, domain[1]) | place | legend)
+    return {"data": traces, "layout": layout}
+
+
+def _text(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _domains(chart: Chart) -> list[list[float]]:
+    def room_before(panel: Panel) -> float:
+        if panel.y and panel.y.ticks and not panel.y.title:
+            return _GAP + _ROOM_PER_LETTER * max(map(len, panel.y.ticks.values()))
+        return _AXIS_ROOM if panel.y else 0.0
+
+    margins = [(room_before(p), _BAR_ROOM if p.color_bar else _GAP) for p in chart.panels]
+    unit = max(1 - sum(map(sum, margins)), 0.2) / sum(panel.width for panel in chart.panels)
+    domains, left = [], 0.0
+    for panel, (before, after) in zip(chart.panels, margins, strict=True):
+        domains.append([min(left + before, 0.99), min(left + before + unit * panel.width, 1)])
+        left = domains[-1][1] + after
+    return domains
+
+
+def _axis(axis: Axis | None) -> dict[str, Any]:
+    if axis is None:
+        return {"visible": False}
+    spec: dict[str, Any] = {
+        "title": {"text": _text(axis.title), "standoff": 6},
+        "type": "log" if axis.log else "linear",
+        "gridcolor": theme.GRID,
+        "linecolor": theme.PALE,
+        "showline": True,
+        "zeroline": False,
+        "exponentformat": "power",
+        "minexponent": 2 if axis.log else 4,
+    }
+    if axis.range:
+        spec["range"] = np.log10(axis.range).tolist() if axis.log else list(map(float, axis.range))
+        if axis.log and not axis.ticks:
+            spec["dtick"] = max(1, round(abs(spec["range"][1] - spec["range"][0]) / 5))
+    if axis.ticks:
+        spec["tickvals"] = list(map(float, axis.ticks))
+        spec["ticktext"] = list(map(_text, axis.ticks.values()))
+    return spec
+
+
+def _scene(surface: Surface, domain: list[float]) -> dict[str, Any]:
+    floor = {"title": {"text": ""}, "showticklabels": False, "gridcolor": theme.GRID}
+    limits = [float(surface.scale.low), float(surface.scale.high)]
+    return {
+        "domain": {"x": domain, "y": [0, 1]},
+        "xaxis": floor,
+        "yaxis": floor,
+        "zaxis": {"title": {"text": ""}, "range": limits, "gridcolor": theme.GRID},
+        "aspectmode": "manual",
+        "aspectratio": {"x": 1, "y": 1, "z": 0.8},
+        "camera": {"eye": {"x": 1.5, "y": 1.7, "z": 1.1}},
+    }
+
+
+def _colors(scale: Scale, right: float) -> dict[str, Any]:
+    stops = np.linspace(0, 1, len(scale.colors)).tolist()
+    title = {"text": _text(scale.title), "side": "right"}
+    return {
+        "colorscale": [list(pair) for pair in zip(stops, scale.colors, strict=True)],
+        "cmin": float(scale.low),
+        "cmax": float(scale.high),
+        "showscale": bool(scale.title),
+        "colorbar": {"x": right, "xpad": 4, "thickness": 9, "len": 0.85, "outlinewidth": 0}
+        | {"title": title},
+    }
+
+
+def _trace(mark: Mark, right: float) -> dict[str, Any]:
+    if isinstance(mark, Surface):
+        return {"type": "surface", "z": array(mark.z)} | _colors(mark.scale, right)
+    trace = {"type": "scatter", "x": array(mark.x), "y": array(mark.y), "opacity": mark.opacity}
+    if isinstance(mark, Line):
+        line = {"color": mark.color, "width": mark.width, "dash": mark.dash}
+        fill = {"fill": "toself", "fillcolor": mark.color} if mark.fill else {}
+        hover = "x+y+name" if mark.name and not mark.fill else "skip"
+        return trace | {"mode": "lines", "line": line, "hoverinfo": hover} | fill
+    marker: dict[str, Any] = {"color": mark.color, "size": mark.size, "symbol": mark.symbol}
+    if mark.symbol == "circle-open":
+        marker["line"] = {"width": 1.8}
+    if mark.scale:
+        marker |= {"color": array(mark.values), "line": {"color": theme.GREY, "width": 0.5}}
+        marker |= _colors(mark.scale, right)
+    text = {"hovertext": list(map(_text, mark.hover))} if mark.hover else {}
+    return (
+        trace | {"mode": "markers", "marker": marker, "hoverinfo": "text" if text else "x+y"} | text
+    )

@@ -1,0 +1,81 @@
+"""Drawing graphs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from dgde_lab._checks import check_choice
+from dgde_lab.graphs import Graph
+from dgde_lab.graphs.generators import grid_side
+from dgde_lab.plots import theme
+from dgde_lab.plots.chart import Chart, Line, Panel, Points, Scale, array
+
+MAX_NODES = 2_000
+
+
+def layout(graph: Graph, kind: str = "spring") -> np.ndarray:
+    """(n, 2) positions: "spring", "grid" (numbered row by row) or "circle"."""
+    check_choice("layout", kind, ("spring", "grid", "circle"))
+    n = graph.num_nodes
+    if n > MAX_NODES:
+        raise ValueError(f"Drawing is limited to {MAX_NODES:,} nodes, not {n:,}. Draw a part.")
+    if kind == "grid":
+        row, column = np.divmod(np.arange(n), grid_side(n))
+        return np.c_[column, -row].astype(float)
+    if kind == "circle":
+        angle = 2 * np.pi * np.arange(n) / n
+        return np.c_[np.cos(angle), np.sin(angle)]
+    undirected = nx.empty_graph(n)
+    undirected.add_edges_from(graph.edge_index.T.tolist())
+    positions = np.array(list(nx.spring_layout(undirected, k=2 / n**0.5, seed=1).values()))
+    # Loosely tied nodes fly far out and would squeeze the rest into a dot.
+    radius = np.linalg.norm(positions, axis=1, keepdims=True) + 1e-9
+    limit = 1.5 * np.median(radius)
+    return positions / radius * np.tanh(radius / limit)
+
+
+def edges(positions: np.ndarray, edge_index: Any, color: str = theme.PALE, **style: Any) -> Line:
+    """Edges as one line; a pair joined both ways is drawn once."""
+    pairs = np.sort(array(edge_index).astype(int).reshape(2, -1), axis=0)
+    ends = np.divmod(np.unique(pairs[0] * len(positions) + pairs[1]), len(positions))
+    gaps = np.full((len(ends[0]), 2), np.nan)
+    x, y = np.stack([positions[ends[0]], positions[ends[1]], gaps], 1).reshape(-1, 2).T
+    # An empty line would drop out of the legend, and the legend would jump.
+    return Line(np.r_[x, np.nan], np.r_[y, np.nan], color=color, **({"width": 0.6} | style))
+
+
+def nodes(
+    positions: np.ndarray, values: Any, scale: Scale, names: Sequence[str] | None = None
+) -> Points:
+    """Nodes coloured by their values."""
+    values = array(values).ravel()
+    labels = names or [f"node {k}" for k in range(len(values))]
+    hover = [f"{label}: {value:.3g}" for label, value in zip(labels, values, strict=True)]
+    size = float(np.clip(120 / len(values) ** 0.5, 4, 16))
+    return Points(*positions.T, size=size, values=values, scale=scale, hover=hover)
+
+
+def groups(
+    positions: np.ndarray, labels: Any, names: Sequence[str] | None = None, size: float = 8
+) -> list[Points]:
+    """Nodes coloured by class."""
+    labels = array(labels).astype(int)
+    return [
+        Points(
+            *positions[labels == label].T,
+            color=theme.CYCLE[label % len(theme.CYCLE)],
+            size=size,
+            hover=[names[k] for k in np.flatnonzero(labels == label)] if names else None,
+        )
+        for label in np.unique(labels)
+    ]
+
+
+def network(graph: Graph, labels: Any = None, title: str = "", kind: str = "spring") -> Chart:
+    """A graph, its nodes coloured by `labels` if there are any."""
+    positions = layout(graph, kind)
+    labels = np.zeros(graph.num_nodes) if labels is None else labels
+    marks = [edges(positions, graph.edge_index), *groups(positions, labels, graph.names, 10)]
+    return Chart([Panel("", marks)], title)

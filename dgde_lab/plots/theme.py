@@ -1,0 +1,18 @@
+"""One look for every figure. The hues are Okabe and Ito's, which stay apart for colour-blind eyes."""
+
+BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
+VERMILION, PURPLE = "#D55E00", "#CC79A7"
+INK, GREY, PALE, GRID = "#22262B", "#7B838C", "#C5CBD2", "#E6EAEE"
+
+CYCLE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
+
+# One colour for each family, in every lesson. Whatever is not named here is a baseline.
+FAMILY = {"GN-CDE": BLUE, "PENG-CDE": SKY, "FROND": VERMILION, "PH-DGN": GREEN, "CTAN": PURPLE}
+
+# Colour scales, from low to high.
+AMOUNT = ("#F3F1E7", "#F6D77C", "#E69F00", "#C2452D", "#5E1A4F")
+SIGNED = ("#08457E", "#56B4E9", "#F3F3F3", "#F0A35E", "#9E3400")
+
+
+def color_of(name: str) -> str:
+    return FAMILY.get(name, GREY)

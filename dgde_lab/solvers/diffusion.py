@@ -1,0 +1,76 @@
+"""Diffusion on an undirected graph, solved exactly, in ordinary or fractional time."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dgde_lab._checks import as_times, check_choice, check_node_features
+from dgde_lab.graphs import Graph
+from dgde_lab.solvers.mittag_leffler import mittag_leffler
+
+MAX_NODES = 5_000
+
+
+class ExactDiffusion:
+    """D^β X = −LX, through the eigenvectors of L:  X(t) = Σ E_β(−λt^β) · (X(0)'s part along λ).
+
+    `operator` makes L: "laplacian" is D − A, the heat equation; "normalized_laplacian" is
+    I − D^-1/2 A D^-1/2; "random_walk" is ½(I − Â), where Â averages a node with its neighbours.
+    The decomposition is dense, so the graph may have up to 5,000 nodes.
+
+    Attributes:
+        eigenvalues: those of L, ascending, in float64.
+    """
+
+    def __init__(self, graph: Graph, operator: str = "laplacian") -> None:
+        check_choice("operator", operator, ("laplacian", "normalized_laplacian", "random_walk"))
+        if graph.num_nodes > MAX_NODES:
+            raise ValueError(
+                f"Exact diffusion is dense and limited to {MAX_NODES:,} nodes, not "
+                f"{graph.num_nodes:,}. Integrate it step by step instead."
+            )
+        weights = graph.operator("weights", torch.float64).to_dense()
+        if not torch.allclose(weights, weights.T) or (weights < 0).any():
+            raise ValueError(
+                "Exact diffusion needs an undirected graph without negative weights. "
+                "List each edge both ways, or integrate step by step."
+            )
+        scale = torch.ones_like(weights[:, :1])
+        if operator == "random_walk":  # similar to a symmetric matrix, by the roots of the degrees
+            scale = (1 + weights.sum(1, keepdim=True)).sqrt()
+            smoothing = graph.operator("gcn", torch.float64).to_dense()
+            matrix = (torch.diag(torch.ones_like(scale[:, 0])) - smoothing) / 2
+        else:
+            matrix = graph.operator(operator, torch.float64).to_dense()
+        eigenvalues, vectors = torch.linalg.eigh(matrix)
+        # Rounding must not turn the conserved modes into slowly growing ones.
+        self.eigenvalues = eigenvalues * (eigenvalues > 1e-12 * eigenvalues[-1])
+        self._to_modes, self._from_modes = (vectors * scale).T, vectors / scale
+
+    def __call__(self, x0: Tensor, t: Any, beta: float | Tensor = 1.0) -> Tensor:
+        """X at the times t ≥ 0, of shape (len(t), n, channels). For β > 1, X′(0) = 0."""
+        times = as_times("t", t).to(x0.device)[:, None]
+        if (times < 0).any():
+            raise ValueError("t must not be negative: diffusion starts from x0 at t = 0.")
+        powers = (times + (times == 0)) ** beta * (times > 0)  # 0^β has no derivative in β
+        return self._filter(x0, mittag_leffler(-self.eigenvalues * powers, beta))
+
+    def equilibrium(self, x0: Tensor) -> Tensor:
+        """Where X ends, for every β < 2."""
+        return self._filter(x0, (self.eigenvalues == 0).double())
+
+    def tail(self, x0: Tensor, t: Any, beta: float) -> Tensor:
+        """The late-time law of X(t) − equilibrium for β ≠ 1:  L⁺X(0) · t^−β / Γ(1 − β)."""
+        times = as_times("t", t).to(x0.device)[:, None]
+        # 1 / Γ(1 − β), by reflection, which is also right at the poles.
+        order = self.eigenvalues.new_tensor(beta)
+        factor = order.lgamma().exp() * (torch.pi * order).sin() / torch.pi
+        inverse = torch.where(self.eigenvalues > 0, 1 / self.eigenvalues, 0)
+        return self._filter(x0, factor * inverse * times**-beta)
+
+    def _filter(self, x0: Tensor, factors: Tensor) -> Tensor:
+        check_node_features("x0", x0, len(self.eigenvalues), x0.shape[-1])
+        return (self._from_modes @ (factors[..., None] * (self._to_modes @ x0.double()))).to(
+            x0.dtype
+        )

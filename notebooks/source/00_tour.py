@@ -1,0 +1,288 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 00 · A tour: what can I do here?
+#
+# A graph network moves information along edges, one layer at a time. Let the layers become
+# infinitely many and infinitely thin, and the network turns into a differential equation. Then
+# three centuries of knowledge about such equations become design tools: you can feed the
+# equation a graph that changes, give it a memory, or stop it from forgetting.
+#
+# This tour shows each of those three ideas with one slider, on the real contacts of an office.
+#
+# **You will learn** how a lab works, what the interpolation, β and γ do, and where to go next.
+# **Time:** 15 minutes to read, under 20 seconds to run.
+#
+# Choose **Run ▸ Run All Cells** now. Until you do, each lab is a still picture.
+
+# %%
+import torch
+
+import dgde_lab as dg
+
+torch.set_num_threads(1)  # graphs this small run faster on one thread
+
+# %% [markdown]
+# ## An office, as a graph
+#
+# In 2013, 92 people in a French office building wore badges that noticed whom they stood face to
+# face with, every 20 seconds for two weeks (SocioPatterns; Génois et al., *Network Science* 3, 2015).
+# Each record is an **event**: two people and a time.
+#
+# The file is 30 kB and is downloaded once. If it cannot be had, the next cell says so and goes on
+# with generated contacts, and every figure's title tells you which you are looking at.
+
+# %% tags=["nbval-ignore-output"]
+contacts = dg.tasks.load("workplace2013", stand_in=True)
+contacts.data
+
+# %%
+everyone = contacts.data.to_graph(symmetric=True)
+dg.plots.network(everyone, contacts.labels, f"{contacts.title}: who ever met, by department")
+
+# %% [markdown]
+# The picture shows departments that keep to themselves, but it has lost the time. A pair who met
+# once on the first morning looks like a pair who share a desk. The first idea puts the time back.
+#
+# ## 1 · Interpolation: the graph becomes a path
+#
+# Add up each hour's contacts, and you have one weighted adjacency matrix for each hour: a
+# **snapshot**. A differential equation needs the graph at *every* instant, so we draw a curve
+# through the snapshots of each edge. Together these curves are a **graph path** $A(t)$. The model
+# GN-CDE lets that path drive the hidden states $Z$ of the nodes:
+#
+# $$\frac{dZ}{dt} = \sigma\Big(\big(A(t) + \tfrac{dA}{dt}\big)\, Z\, W\Big).$$
+#
+# This is a GCN layer, with weights $W$ and activation $\sigma$, that sees both the graph and how
+# fast it is changing. What it sees between two snapshots is up to the curve we chose.
+#
+# **Predict.** Nobody can talk for a negative number of minutes. Can a smooth curve through the
+# snapshots claim that they did?
+#
+# **Try.** Start at *natural cubic* and look for red edges. Then move to *linear*, and to
+# *rectilinear*, which holds each snapshot until the next. Last, move $t$ to a whole hour, and
+# change the interpolation again.
+
+# %%
+dg.labs.contact_path(contacts)
+
+# %% [markdown]
+# **What you saw.** The two cubic curves, *hermite* and *natural cubic*, are smooth, and pay for it
+# by swinging below zero next to a burst of conversation. The two straight ones never leave the
+# range of the data, and pay with corners. On the hour all four agree, because all pass through the
+# snapshots.
+#
+# These lessons check what they claim. If a sentence like those stops being true, a cell like this
+# one fails.
+
+# %%
+hourly = contacts.data[:1000].to_snapshots(window=3600, symmetric=True)
+half_past = hourly.times[:8] + 1800
+
+
+def lowest_weight(interpolation):
+    path = dg.GraphPath(hourly, interpolation)
+    return min(path.evaluate(path.parameter_at(t)).to_dense().min() for t in half_past)
+
+
+assert lowest_weight("natural_cubic") < 0 and lowest_weight("hermite") < 0
+assert lowest_weight("linear") == 0 and lowest_weight("rectilinear") == 0
+
+# %% [markdown]
+# ## 2 · β: diffusion with a memory
+#
+# Give one person a unit of heat, and let everyone drift towards the average of the people they
+# have met. That is diffusion, $dX/dt = -LX$, where the Laplacian $L$ measures how far each node is
+# from its neighbours. It is also, nearly, what a stack of GCN layers does. And it has a flaw: the
+# differences between nodes die out exponentially, so that a deep network can no longer tell its
+# nodes apart. This is called **oversmoothing**.
+#
+# The model FROND replaces the first derivative by one of **fractional order** $\beta$:
+#
+# $$D^\beta X = -LX, \qquad 0 < \beta \le 1.$$
+#
+# For now, read $D^\beta$ as a derivative that remembers. It looks at a weighted average of all past
+# changes, not at the present one alone. At $\beta = 1$ it is the ordinary derivative, and the
+# smaller $\beta$ is, the more the distant past counts.
+#
+# **Predict.** Does memory change *where* the heat ends up, or only how fast it gets there?
+#
+# **Try.** $\beta = 1$, then $0.95$, then $0.3$. Both axes on the right are logarithmic, so a
+# straight line is a power law. On the left, white means that a person has settled.
+
+# %%
+dg.labs.fractional_spread(contacts)
+
+# %% [markdown]
+# **What you saw.** The destination is the same, but the journey is different in kind. At
+# $\beta = 1$ the distance to equilibrium falls off a cliff. At $0.95$, only a little lower, the
+# cliff ends on a straight slope, and the decay goes on as $t^{-\beta}$. To come ten times closer
+# then takes $10^{1/\beta}$ times as long. A network built on this equation can be very deep and
+# still remember which node is which.
+
+# %%
+diffusion = dg.solvers.ExactDiffusion(everyone.replace(edge_weight=None), "random_walk")
+heat = torch.eye(everyone.num_nodes, 1, dtype=torch.float64)  # all of it on person 0
+
+for beta in (0.4, 0.6, 0.8):
+    left = diffusion(heat, [1e10, 1e11], beta) - diffusion.equilibrium(heat)
+    slope = torch.log10(left[1].norm() / left[0].norm())
+    print(f"β = {beta}: measured on log-log axes, the slope is {slope:.2f}")
+    assert abs(slope + beta) < 0.03
+
+# %% [markdown]
+# ## 3 · γ: keeping a signal alive
+#
+# Send a signal through 150 layers. If each layer multiplies it by 1.05, it arrives 1,500 times too
+# large; by 0.95, and less than a thousandth is left. The model CTAN builds its layer from an
+# **antisymmetric** matrix $W - W^\top$, which turns a state around without stretching it:
+#
+# $$h \leftarrow h + \varepsilon \tanh\big((W - W^\top - \gamma I)\, h + \Phi\big).$$
+#
+# Here $h$ is a node's state, $\Phi$ is the message from its neighbours, $\varepsilon = 0.25$ is
+# the step, and $\gamma$ is a damping. The fate of a small signal is decided by the eigenvalues
+# $\lambda$ of the map inside the $\tanh$. One step multiplies each of its modes by
+# $|1 + \varepsilon\lambda|$, which is below 1 only inside a disc of the complex plane. The lab shows
+# that disc's right edge in blue, stretched because the two axes have different scales.
+#
+# **Predict.** A pure rotation, $\gamma = 0$, keeps lengths. Will it keep the signal's size?
+#
+# **Try.** $\gamma = 0$, then $0.2$, then $0.5$. Watch the outermost dots cross the edge of the disc.
+
+# %%
+dg.labs.damped_rotation(contacts)
+
+# %% [markdown]
+# **What you saw.** At $\gamma = 0$ the signal grows a thousandfold. The *equation* only rotates,
+# but a *step* follows the tangent of the circle, and so lands slightly outside it every time.
+# Damping slides the eigenvalues to the left. Just as the last of them enters the disc, the signal
+# lasts; any further, and it fades. So $\gamma$ is there to pay for the solver's error, and anything
+# above that price is forgetting.
+
+# %%
+torch.manual_seed(0)
+step = dg.models.AntisymmetricStep(channels=8, step_size=0.25, gamma=0.0)
+eigenvalues = torch.linalg.eigvals(step.matrix().detach())
+
+assert eigenvalues.real.abs().max() < 1e-6  # a pure rotation,
+assert dg.probes.amplification(eigenvalues, 0.25).min() > 1  # yet every mode grows,
+assert dg.probes.amplification(eigenvalues - 0.5, 0.25).max() < 1  # until γ pulls it back
+
+# %% [markdown]
+# ## And then you train it
+#
+# Every model here is an ordinary `torch.nn.Module`, and `dg.fit` trains any of them, on a GPU if
+# you have one. This one watches heat spread over a small grid whose edges come and go, and learns
+# to replay it from the first state alone.
+
+# %% tags=["nbval-ignore-output"]
+task = dg.tasks.TrajectoryFit(dg.simulate("heat", graph="grid", num_nodes=49, k=0.2))
+model = dg.models.GNCDE(1, 16, 1, method="euler", step_size=0.25)
+result = dg.fit(model, task, epochs=150)
+result
+
+# %%
+assert result.validation < result.validations[0] / 4  # it learned
+assert result.baselines["persistence"] < result.test  # and a trivial rule is better still
+
+# %% [markdown]
+# The score is a mean absolute error (MAE). The number in brackets belongs to *persistence*, the
+# rule "nothing has changed since I last looked", and it is the lower of the two. You will find a
+# trivial baseline beside every score in this course, and we will say so when it wins.
+#
+# ## A map of the course
+#
+# One idea runs through it all: **a graph network is a vector field and a solver.** The families
+# differ in what they do to one or the other.
+#
+# | Family | What it changes | What for |
+# |---|---|---|
+# | GN-CDE | a graph path drives the field | graphs that evolve |
+# | PENG-CDE | the same, in every way that ignores how nodes are numbered | fewer parameters, any graph size |
+# | FROND | the derivative has order β | depth without oversmoothing |
+# | PH-DGN | the field conserves an energy | long range on one graph |
+# | CTAN | the field is antisymmetric | long range in a stream of events |
+#
+# | Lesson | Question |
+# |---|---|
+# | [01](01_evolving_graphs.ipynb) | What is an evolving graph? |
+# | [02](02_depth_as_time.ipynb) | Why is a deep GNN a differential equation? |
+# | [03](03_graph_paths.ipynb) | How do snapshots become a path? |
+# | [04](04_gn_cde.ipynb) | GN-CDE: can the graph drive the equation? |
+#
+# PENG-CDE, PH-DGN and CTAN have no lessons of their own yet.
+#
+# ## Exercises
+#
+# **1. By hand.** An eigenvalue $i\omega$ becomes $-\gamma + i\omega$ under damping. With
+# $\varepsilon = 0.25$ and $\omega = 1.3$, what is the smallest $\gamma$ at which its mode stops
+# growing? Compare with the lab.
+#
+# <details><summary>Solution</summary>
+#
+# We need $(1 - \varepsilon\gamma)^2 + \varepsilon^2\omega^2 = 1$, so
+# $\gamma = (1 - \sqrt{1 - \varepsilon^2\omega^2}) / \varepsilon \approx 0.217$.
+#
+# ```python
+# gamma = (1 - (1 - 0.25**2 * 1.3**2) ** 0.5) / 0.25
+# assert round(gamma, 3) == 0.217
+# assert abs(dg.probes.amplification(torch.tensor(-gamma + 1.3j), 0.25) - 1) < 1e-6
+# ```
+# </details>
+#
+# **2. In code.** For a single number, $D^\beta x = -x$ from $x(0) = 1$ is solved by
+# `dg.mittag_leffler(-t**beta, beta)`. Find the time at which only 1% is left, to within 5%.
+
+# %% tags=["exercise"]
+def time_to_one_percent(beta):
+    return None  # your code: search a range of times from 1 to 1e6
+
+
+def check():
+    if time_to_one_percent(1.0) is None:
+        return "Not solved yet."
+    assert abs(time_to_one_percent(1.0) / 4.605 - 1) < 0.05
+    assert abs(time_to_one_percent(0.5) / 3182 - 1) < 0.05
+    return "Correct."
+
+
+check()
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# Halving β makes the wait about 700 times as long.
+#
+# ```python
+# def time_to_one_percent(beta):
+#     t = torch.logspace(0, 6, 2000)
+#     return float(t[dg.mittag_leffler(-(t**beta), beta) < 0.01][0])
+# ```
+# </details>
+#
+# **3. Open.** You want to predict tomorrow's contacts from today's. Which of the four
+# interpolations would you trust, and what could go wrong with the others?
+#
+# <details><summary>A way in</summary>
+#
+# Look at the natural cubic curve just before the big conversation. It moves *before* anything has
+# happened. What could a model learn from that? Lesson 03 measures it.
+# </details>
+#
+# ## Summary
+#
+# - Interpolation turns snapshots into a path, and each way of doing it invents something.
+# - An order $\beta < 1$ turns exponential smoothing into a slow power law.
+# - Antisymmetry keeps a signal alive, provided that $\gamma$ just cancels the solver's error.
+#
+# **Papers.** GN-CDE: *Learning Dynamic Graph Embeddings with Neural Controlled Differential
+# Equations*. FROND: *Unleashing the Potential of Fractional Calculus in Graph Neural Networks with
+# FROND*. CTAN: *Scalable Long Range Propagation on Continuous-Time Dynamic Graphs*.
+#
+# **Next:** [01 · What is an evolving graph?](01_evolving_graphs.ipynb)

@@ -1,0 +1,178 @@
+"""The solver, checked on equations whose solutions are known without it."""
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_close, path_of, random_weights
+from scipy.integrate import solve_ivp
+from torch import nn
+
+import dgde_lab as dg
+from dgde_lab.solvers import INTERPOLATIONS, Solver
+
+every_scheme = pytest.mark.parametrize("scheme", INTERPOLATIONS)
+TIMES, DENSE = random_weights()
+Z0 = torch.linspace(-1, 1, 10, dtype=torch.float64).view(5, 2)
+T = torch.linspace(TIMES[0], TIMES[-1] + 0.3, 8, dtype=torch.float64)
+
+
+class Field(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.calls = function, 0
+
+    def forward(self, z, drive):
+        self.calls += 1
+        return self.function(z, drive)
+
+
+def linear_field():
+    return Field(lambda z, drive: -drive.graph_sum.propagate(z))
+
+
+def scipy_solution(path, t):
+    """dZ/ds = −(A dt/ds + dA/ds)ᵀZ in the path's own parameter, one piece at a time."""
+    rectilinear = path.interpolation == "rectilinear"
+    knots = np.arange(11.0) if rectilinear else TIMES.numpy()
+    clock = TIMES.numpy().repeat(2)[1:] if rectilinear else knots
+    beyond = knots[-1] + t - float(TIMES[-1])
+    end = path.parameter_at(t) if t <= TIMES[-1] else beyond
+    knots, clock = np.r_[knots, knots[-1] + 9], np.r_[clock, clock[-1] + 9]
+    z = Z0.numpy().ravel()
+    for a, b, rate in zip(knots, knots[1:], np.diff(clock) / np.diff(knots), strict=False):
+        if a >= end:
+            break
+
+        def slope(s, z, a=a, rate=rate):
+            s = max(s, a + 1e-12)
+            fused = rate * path.evaluate(s).to_dense() + path.derivative(s).to_dense()
+            return -(fused.numpy().T @ z.reshape(5, 2)).ravel()
+
+        z = solve_ivp(slope, (a, min(b, end)), z, "DOP853", rtol=1e-11, atol=1e-12).y[:, -1]
+    return z.reshape(5, 2)
+
+
+@pytest.fixture(scope="module", params=INTERPOLATIONS)
+def problem(request):
+    path = path_of(TIMES, DENSE, request.param)
+    return path, torch.tensor(np.stack([scipy_solution(path, float(t)) for t in T]))
+
+
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [
+        ({"step_size": 0.002}, 2e-3),
+        ({"step_size": 0.005, "grid": "knots"}, 1e-6),
+        ({"step_size": 0.005, "grid": "knots", "adjoint": True}, 1e-6),
+        ({"method": "dopri5", "rtol": 1e-9, "atol": 1e-10}, 1e-6),
+        ({"method": "bosh3", "rtol": 1e-7, "atol": 1e-8}, 1e-3),
+    ],
+)
+def test_agrees_with_scipy(problem, options, tolerance):
+    path, exact = problem
+    assert_close(Solver(**options).solve(linear_field(), Z0, path, T), exact, tolerance)
+
+
+@pytest.mark.parametrize(("method", "order"), [("euler", 1), ("midpoint", 2), ("rk4", 4)])
+def test_order_of_convergence_on_the_knots(problem, method, order):
+    path, exact = problem
+    steps = [0.04, 0.02, 0.01, 0.005]
+    solved = [Solver(method, h, "knots").solve(linear_field(), Z0, path, T) for h in steps]
+    errors = [float((z - exact).abs().max()) for z in solved]
+    assert np.polyfit(np.log(steps), np.log(errors), 1)[0] == pytest.approx(order, abs=0.35)
+
+
+@every_scheme
+@pytest.mark.parametrize("method", ["euler", "rk4", "dopri5"])
+def test_a_change_between_two_steps_is_not_missed(scheme, method):
+    dense = torch.zeros(4, 2, 2, dtype=torch.float64)
+    dense[2:, 0, 1] = 1
+    path = path_of([0, 0.42, 0.421, 1], dense, scheme)
+    count_change = Field(lambda z, drive: drive.graph_change.propagate(torch.ones_like(z)))
+    z = Solver(method, 0.25).solve(count_change, torch.zeros(2, 1).double(), path, [1.0])
+    assert_close(z.flatten(), [0, 1], 1e-3)
+
+
+@every_scheme
+@pytest.mark.parametrize(
+    "options", [{}, {"grid": "knots"}, {"adjoint": True}, {"method": "dopri5"}]
+)
+def test_output_times_change_nothing(scheme, options):
+    path, solver = path_of(TIMES, DENSE, scheme), Solver(**options)
+    everything = solver.solve(linear_field(), Z0, path, T)
+    for k in (0, 3, 7):
+        assert_close(solver.solve(linear_field(), Z0, path, T[[k]])[0], everything[k], 1e-12)
+
+
+@pytest.mark.parametrize("method", ["euler", "rk4"])
+def test_rectilinear_never_sees_the_future(method):
+    future = DENSE.clone()
+    future[3:] += 1  # snapshot 3 repeated snapshot 2, so this also adds a leg
+    t = torch.linspace(TIMES[0], TIMES[3] - 1e-6, 30, dtype=torch.float64)
+    t = torch.cat([t, TIMES[3:4]])
+    before, after = (
+        Solver(method, 0.3).solve(linear_field(), Z0, path_of(TIMES, d, "rectilinear"), t)
+        for d in (DENSE, future)
+    )
+    assert_close(before[:-1], after[:-1], 1e-14)
+    assert not torch.allclose(before[-1], after[-1])
+
+
+@every_scheme
+def test_repeated_snapshots_cost_nothing(scheme):
+    field = linear_field()
+    path = path_of(np.linspace(0, 1, 200), DENSE[:1].expand(200, 5, 5), scheme)
+    z = Solver("rk4", 0.1).solve(field, Z0, path, [1.0])
+    assert field.calls == 40
+    assert_close(z[0], torch.matrix_exp(-DENSE[0].T) @ Z0, 1e-4)
+
+
+@every_scheme
+def test_only_elapsed_time_matters(scheme):
+    times = torch.arange(6.0).double() / 4
+    near, far = (
+        Solver().solve(linear_field(), Z0, path_of(times + t0, DENSE, scheme), times + t0)
+        for t0 in (0, 1_710_320_400)
+    )
+    assert_close(near, far)
+
+
+@every_scheme
+def test_float32_output_times_meet_their_snapshots(scheme):
+    path = path_of(TIMES, DENSE, scheme)
+    rounded, exact = (Solver().solve(linear_field(), Z0, path, t) for t in (TIMES.float(), TIMES))
+    assert_close(rounded, exact)
+
+
+@every_scheme
+@pytest.mark.parametrize("method", ["rk4", "dopri5"])
+def test_adjoint_gradients_match_backpropagation(scheme, method):
+    path, gradients = path_of(TIMES, DENSE, scheme), []
+    for adjoint in (False, True):
+        torch.manual_seed(0)
+        options = {"adjoint": adjoint, "rtol": 1e-7, "atol": 1e-8, "grid": "knots"}
+        model = dg.models.GNCDE(2, 3, 1, method, 0.05, **options).double()
+        model(Z0, path, T).square().sum().backward()
+        gradients.append(torch.cat([p.grad.flatten() for p in model.parameters()]))
+    assert_close(*gradients, 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("t", "message"),
+    [
+        ([0.0], "before the first snapshot"),
+        ([1.0, 0.5], "not sorted"),
+        ([], "empty"),
+        ([1e9], "rescale the times"),
+        ([float("nan")], "finite"),
+    ],
+)
+def test_bad_output_times(t, message):
+    with pytest.raises(ValueError, match=message):
+        Solver().solve(linear_field(), Z0, path_of(TIMES, DENSE, "linear"), t)
+
+
+def test_an_adaptive_solve_that_blows_up_says_so():
+    explode = Field(lambda z, drive: 100 * z**2)
+    with pytest.raises(FloatingPointError, match="blown up"):
+        Solver("dopri5").solve(explode, Z0, path_of(TIMES, DENSE, "linear"), T)
