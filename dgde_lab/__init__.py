@@ -6,7 +6,7 @@ from types import ModuleType
 from dgde_lab import dynamics, graphs, models, probes, solvers, tasks
 from dgde_lab.dynamics import simulate
 from dgde_lab.graphs import Events, Graph, Snapshots, read_events
-from dgde_lab.solvers import GraphPath, mittag_leffler
+from dgde_lab.solvers import GraphPath, fdeint, mittag_leffler
 from dgde_lab.training import DivergenceError, FitResult, fit
 
 __version__ = "0.1.0"
@@ -18,6 +18,7 @@ __all__ = [
     "GraphPath",
     "Snapshots",
     "dynamics",
+    "fdeint",
     "fit",
     "graphs",
     "mittag_leffler",

@@ -107,6 +107,7 @@ def _reproduce(options: argparse.Namespace) -> None:
             print(f"{name:22} {experiment.summary}")
         return
     torch.set_num_threads(max(options.threads, 1))
+    torch.set_flush_denormal(True)  # a very deep GCN's signals would crawl through them
     results = experiments.reproduce(options.name, options.size, options.device, options.output)
     print(results.summary().round(3).to_string())
     print(f"Wrote {experiments.result_path(options.name, options.size, options.output)}")

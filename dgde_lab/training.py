@@ -69,6 +69,7 @@ def fit(
     epochs: int | None = None,
     learning_rate: float | None = None,
     weight_decay: float | None = None,
+    patience: int | None = None,
     max_grad_norm: float = 1.0,
     progress: bool = True,
     on_epoch: Callable[[FitResult], bool | None] | None = None,
@@ -82,6 +83,7 @@ def fit(
         seed: for everything random during training. The starting weights are the model's own;
             call `torch.manual_seed` before building it.
         epochs, learning_rate, weight_decay: the task's by default.
+        patience: stop once this many epochs have brought no better validation score.
         max_grad_norm: gradients are clipped to this norm; `math.inf` turns that off.
         on_epoch: called with the result so far; return True to stop as an interrupt does.
 
@@ -92,6 +94,8 @@ def fit(
     learning_rate = task.learning_rate if learning_rate is None else learning_rate
     weight_decay = task.weight_decay if weight_decay is None else weight_decay
     check_count("epochs", epochs)
+    if patience is not None:
+        check_count("patience", patience, minimum=task.validate_every)
     check_positive("learning_rate", learning_rate)
     first = next(model.parameters(), None)
     if first is None:
@@ -100,9 +104,8 @@ def fit(
     task = task.to(device, first.dtype)
     model.to(device)
     optimizer = torch.optim.Adam(model.parameters(), learning_rate, weight_decay=weight_decay)
-    result = FitResult(
-        model, task.metric, str(device), *map(task.baselines, ("test", "validation"))
-    )
+    baselines = task.baselines("test"), task.baselines("validation")
+    result = FitResult(model, task.metric, str(device), *baselines)
     best = _BestWeights(model, task, result)
     started = time.perf_counter()
     bar = tqdm(total=epochs, desc=type(model).__name__, unit="epoch", disable=not progress)
@@ -119,6 +122,8 @@ def fit(
                     bar.update()
                     if on_epoch and on_epoch(result):
                         raise KeyboardInterrupt
+                    if patience is not None and epoch - result.best_epoch >= patience:
+                        break
             except KeyboardInterrupt:
                 result.interrupted = True
             best.validate()

@@ -68,6 +68,6 @@ def load_results(
     if not path.is_file():
         raise FileNotFoundError(
             f"There is no {path.name} in {path.parent}. `dgde-lab reproduce` lists the "
-            f"experiments, and `dgde-lab reproduce {name} --size {size}` writes this one to results/."
+            f"experiments; `dgde-lab reproduce {name} --size {size}` writes this one to results/."
         )
     return Results(read_record(path))

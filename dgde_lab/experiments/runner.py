@@ -52,11 +52,14 @@ class Runner:
         print(label, flush=True)
         torch.manual_seed(settings["seed"])
         model, task = self.experiment.build(settings)
-        options = {k: settings.get(k) for k in ("epochs", "learning_rate", "weight_decay")}
+        options: Settings = {
+            k: settings.get(k) for k in ("epochs", "learning_rate", "weight_decay", "patience")
+        }
+        diverged = False
         try:
             result = fit(model, task, settings["seed"], self.device, **options)
         except DivergenceError as error:  # an outcome like any other, scored at its best weights
-            result = error.result
+            result, diverged = error.result, True
         if result.interrupted:
             raise KeyboardInterrupt
         tuning = settings["stage"] == "tuning"  # choices are made without a look at the test
@@ -69,19 +72,22 @@ class Runner:
                 "scores": {k: round(v, 6) if v == v else None for k, v in scores.items()},
                 "baselines": {split: task.baselines(split) for split in splits},
                 "best_epoch": result.best_epoch,
-                "diverged": len(result.losses) < settings["epochs"],
+                "diverged": diverged,
                 "seconds": round(result.seconds, 1),
             }
         )
         self.save()
         return self.record["runs"][-1]["scores"]
 
-    def tune(self, candidates: Iterable[Settings], **shared: Any) -> Settings:
-        """The candidate with the best validation score on seed 0."""
-        scored = [(self.run(stage="tuning", seed=0, **shared, **c), c) for c in candidates]
-        scored = [pair for pair in scored if pair[0]["validation"] is not None]
+    def tune(self, candidates: Iterable[Settings], seeds: int = 1, **shared: Any) -> Settings:
+        """The candidate with the best mean validation score over the first `seeds` seeds."""
+        scored = []
+        for candidate in candidates:
+            runs = [self.run(stage="tuning", seed=k, **shared, **candidate) for k in range(seeds)]
+            if all(scores["validation"] is not None for scores in runs):
+                scored.append((sum(scores["validation"] for scores in runs), candidate))
         choose = max if self.record["higher_is_better"] else min
-        return choose(scored, key=lambda pair: pair[0]["validation"])[1]
+        return choose(scored, key=lambda pair: pair[0])[1]
 
     def final(self, seeds: Iterable[int], **settings: Any) -> None:
         for seed in seeds:

@@ -1,6 +1,6 @@
 """Graphs, snapshots and events; sparse products; generators; reading files."""
 
-from dgde_lab.graphs.generators import FAMILIES, generate
+from dgde_lab.graphs.generators import FAMILIES, generate, line
 from dgde_lab.graphs.graph import Graph, disjoint_union
 from dgde_lab.graphs.operators import OPERATORS
 from dgde_lab.graphs.reading import read_events
@@ -16,5 +16,6 @@ __all__ = [
     "Snapshots",
     "disjoint_union",
     "generate",
+    "line",
     "read_events",
 ]

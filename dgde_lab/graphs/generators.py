@@ -36,6 +36,12 @@ FAMILIES: dict[str, Callable[[int, int], nx.Graph]] = {
 }
 
 
+def line(num_nodes: int) -> Graph:
+    """Nodes 0 to n − 1 in a row, each joined both ways to the next."""
+    check_count("num_nodes", num_nodes)
+    return Graph.from_networkx(nx.path_graph(num_nodes))
+
+
 def generate(family: str, num_nodes: int = 400, seed: int = 0) -> Graph:
     """An undirected, unweighted graph of one of `FAMILIES`.
 

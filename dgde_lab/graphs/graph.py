@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import networkx as nx
@@ -77,15 +78,27 @@ class Graph:
         dtype = self.x.dtype if self.x is not None and self.x.is_floating_point() else None
         return torch.ones(self.num_edges, dtype=dtype, device=self.edge_index.device)
 
+    @cached_property
+    def is_undirected(self) -> bool:
+        """Whether A is exactly symmetric, with no negative weight."""
+        matrix = self.operator()
+        ours, theirs = matrix.to_sparse(), matrix.to_sparse().t().coalesce()
+        return (
+            torch.equal(ours.indices(), theirs.indices())
+            and torch.equal(ours.values(), theirs.values())
+            and bool((matrix.weights >= 0).all())
+        )
+
     def replace(self, **changes: Any) -> "Graph":
         return replace(self, **changes)
 
     def to(
         self, device: torch.device | str | None = None, dtype: torch.dtype | None = None
     ) -> "Graph":
-        """A copy on `device`, with its floating-point tensors in `dtype`."""
+        """This graph on `device`, with its floating-point tensors in `dtype`."""
         tensors = {name: getattr(self, name) for name in ("edge_index", "edge_weight", "x", "y")}
-        return self.replace(**{name: move(value, device, dtype) for name, value in tensors.items()})
+        moved = {name: move(value, device, dtype) for name, value in tensors.items()}
+        return self if all(moved[k] is tensors[k] for k in moved) else self.replace(**moved)
 
     def operator(self, name: str = "weights", dtype: torch.dtype | None = None) -> Adjacency:
         """One of `OPERATORS` as a sparse matrix, built once and kept."""

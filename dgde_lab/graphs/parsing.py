@@ -50,11 +50,9 @@ def parse_times(
     """Numbers as they are, or dates as Unix seconds."""
     text = column.astype(str)
     sample = text.head(100)
-    if (
-        sample.str.fullmatch(_NUMBER) & ~sample.str.match(_DAY_AND_MONTH + "(?![.,])")
-    ).mean() >= 0.5:
-        if not sample.str.fullmatch(r"\d{4}\.\d\d\.\d\d").all():
-            return parse_numbers(column, decimal, separator)
+    is_date = sample.str.match(_DAY_AND_MONTH + r"(?![.,])|\d{4}\.\d\d\.\d\d")
+    if (sample.str.fullmatch(_NUMBER) & ~is_date).mean() >= 0.5:
+        return parse_numbers(column, decimal, separator)
     dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     if dates.isna().any():
         other = text[dates.isna()]

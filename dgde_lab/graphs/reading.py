@@ -131,7 +131,7 @@ def _check_usual_order(table: Table, free: list[int], placed: dict[str, int]) ->
             "The first column looks like the time. If it is, pass time=0, source=1, target=2; "
             "if not, pass source=0, target=1, time=2."
         )
-    if table.width > 3 and numbers[3].min() > numbers[2].max():
+    if table.width > 3 and numbers[3].between(1e8, 1e19).all() and numbers[2].max() < 1e8:
         raise ValueError(
             "The fourth column looks like the time. If it is, pass time=3, and weight=2 if the "
             "third is a weight; if not, pass time=2, weight=3."

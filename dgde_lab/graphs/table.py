@@ -86,9 +86,8 @@ def read_table(path: str | PathLike[str], encoding: str, is_known: Callable[[str
                 f"line {number} has {len(row)} values where {width} are expected. "
                 f"Put quotes around a value that contains {separator!r}."
             )
-        data[number] = row
-    cells = pd.DataFrame(list(data.values()), index=list(data), dtype=object)
-    return Table(cells.reindex(columns=range(width)).fillna(""), header, separator)
+        data[number] = row + [""] * (width - len(row))
+    return Table(pd.DataFrame(list(data.values()), list(data), dtype=object), header, separator)
 
 
 def _is_comment(row: list[str]) -> bool:

@@ -5,6 +5,14 @@ from collections.abc import Callable
 from dgde_lab.labs import controls
 from dgde_lab.labs.depth import fading_gradients, oversmoothing, solver_steps
 from dgde_lab.labs.evolving import systems, windows
+from dgde_lab.labs.fractional import (
+    fractional_steps,
+    memory_weights,
+    relaxation,
+    short_memory,
+    walk,
+)
+from dgde_lab.labs.frond import deep_diffusion, distributed_order, seven_fields, time_or_space
 from dgde_lab.labs.gncde import (
     latent_paths,
     predictions,
@@ -25,6 +33,8 @@ _BY_LESSON: list[list[Callable[..., Lab]]] = [
     [solver_steps, oversmoothing, fading_gradients],
     [one_edge, future_snapshot, missing_values, solver_work],
     [train_cde, predictions, latent_paths, swap_interpolation, recalibration],
+    [relaxation, memory_weights, fractional_steps, short_memory, walk],
+    [deep_diffusion, seven_fields, distributed_order, time_or_space],
 ]
 
 

@@ -1,4 +1,4 @@
-"""Controls in one style. A label gives the symbol and its meaning, such as "β  order"."""
+"""Controls in one style. A label gives the meaning and the symbol, such as "order β"."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

@@ -5,7 +5,7 @@ import torch
 
 from dgde_lab import plots
 from dgde_lab.dynamics import initial_state
-from dgde_lab.graphs import Graph, generate
+from dgde_lab.graphs import Graph, generate, line
 from dgde_lab.labs.controls import menu, player, slider
 from dgde_lab.labs.lab import Lab
 from dgde_lab.models import GCN
@@ -57,7 +57,7 @@ def solver_steps() -> Lab:
 
     controls = {
         "method": menu("solver", list(TABLEAUS), "euler"),
-        "step_size": slider("h  step", 0.01, 0.3, 0.01, 0.15),
+        "step_size": slider("step h", 0.01, 0.3, 0.01, 0.15),
     }
     return Lab("layers as solver steps", draw, controls)
 
@@ -99,7 +99,7 @@ def oversmoothing() -> Lab:
         )
         return Chart(panels, caption=caption)
 
-    layers = slider("k  layers", 0, depth, 1, 2)
+    layers = slider("layers k", 0, depth, 1, 2)
     controls = {"family": menu("graph", list(prepared), "grid"), "layers": layers}
     return Lab("oversmoothing", draw, controls, [player(layers)])
 
@@ -107,11 +107,8 @@ def oversmoothing() -> Lab:
 def fading_gradients() -> Lab:
     """How much the first node of a line hears from each of the others, through a GCN."""
     length, channels = 33, 8
-    along = torch.arange(length - 1)
-    line = Graph(
-        torch.stack([torch.cat([along, along + 1]), torch.cat([along + 1, along])]), length
-    )
-    smoothing = line.operator("gcn", torch.float64).to_dense()
+    chain = line(length)
+    smoothing = chain.operator("gcn", torch.float64).to_dense()
     features = torch.from_numpy(np.random.default_rng(0).normal(size=(length, channels)))
     hops = np.arange(length)
     x = Axis("distance in hops", (-0.5, length - 0.5))
@@ -121,7 +118,7 @@ def fading_gradients() -> Lab:
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
             model = GCN(channels, 32, 4, num_layers=layers).double()
-        measured = sensitivity(lambda x: model(x, line), features, node=0)
+        measured = sensitivity(lambda x: model(x, chain), features, node=0)
         measured = measured / measured.max()
         walk = torch.linalg.matrix_power(smoothing, layers)[0]
         reached = slice(layers + 1)
@@ -132,9 +129,9 @@ def fading_gradients() -> Lab:
             Points(hops[reached], measured[reached], "measured", theme.BLUE),
         ]
         caption = (
-            f"With {layers} layers, node 0 can hear nodes up to {layers} hops away. The farthest of "
-            f"them counts {measured[layers]:.1e} times as much as the loudest."
+            f"With {layers} layers, node 0 can hear nodes up to {layers} hops away. The farthest "
+            f"of them counts {measured[layers]:.1e} times as much as the loudest."
         )
         return Chart([Panel("What node 0 hears", marks, x, y)], caption=caption, height=350)
 
-    return Lab("gradients fade with distance", draw, {"layers": slider("k  layers", 1, 32, 1, 12)})
+    return Lab("gradients fade with distance", draw, {"layers": slider("layers k", 1, 32, 1, 12)})

@@ -1,6 +1,7 @@
 """Labs on evolving graphs themselves, before any model."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +25,11 @@ def systems(num_nodes: int = 64) -> Lab:
 
     @cache
     def run(system: str, family: str) -> tuple[Snapshots, np.ndarray]:
-        changes = {"num_changes": 5, "drop_probability": 0.04, "add_probability": 0.003}
+        changes: dict[str, Any] = {
+            "num_changes": 5,
+            "drop_probability": 0.04,
+            "add_probability": 0.003,
+        }
         snapshots = simulate(system, family, num_nodes, num_snapshots=count, duration=3, **changes)
         kind = {"grid": "grid", "small_world": "circle"}.get(family, "spring")
         return snapshots, plots.layout(snapshots.graphs[0], kind)
@@ -56,7 +61,7 @@ def systems(num_nodes: int = 64) -> Lab:
             Panel(f"The graph at t = {times[snapshot]:.2f}", network),
             Panel("Every node's state", history, Axis("time t", (0, 3)), y),
         ]
-        caption = f"The mean is {now.x.mean():.2f}, and the spread {now.x.std():.2f}. " + (
+        caption = f"The mean state is {states[snapshot].mean():.2f}. " + (
             "The graph has not changed yet."
             if latest is None
             else f"The latest change, at t = {times[latest]:.2f}, added {added.shape[1] // 2} "
@@ -64,7 +69,7 @@ def systems(num_nodes: int = 64) -> Lab:
         )
         return Chart(panels, caption=caption)
 
-    time = slider("k  snapshot", 0, count - 1, 1, 12)
+    time = slider("snapshot k", 0, count - 1, 1, 12)
     controls = {"system": menu("system", list(SYSTEMS), "heat")}
     controls |= {"family": menu("graph", list(FAMILIES), "grid"), "snapshot": time}
     return Lab("four systems on five graphs", draw, controls, [player(time)])

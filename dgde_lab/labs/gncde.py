@@ -17,7 +17,7 @@ from dgde_lab.models import GNCDE, GraphCDE
 from dgde_lab.plots import Axis, Chart, Line, Panel, Points, Scale, Surface, theme
 from dgde_lab.solvers import INTERPOLATIONS, GraphPath
 from dgde_lab.tasks import Forecast, TrajectoryFit, load
-from dgde_lab.training import fit
+from dgde_lab.training import FitResult, fit
 
 Trained = tuple[GraphCDE, TrajectoryFit]
 
@@ -52,12 +52,14 @@ def _extrapolation(task: TrajectoryFit, y: Axis) -> Line:
     return plots.band(start, float(task.times[-1]), y, "extrapolation")
 
 
-def train_cde(task: TrajectoryFit | None = None) -> TrainingPanel:
+def train_cde(
+    task: TrajectoryFit | None = None, results: dict[str, FitResult] | None = None
+) -> TrainingPanel:
     """GN-CDE or one of its baselines, trained at the press of a button."""
     task = task or _slow_heat()
     n = task.snapshots.num_nodes
     builders = {name: partial(build_model, name, n, method="euler") for name in MODELS}
-    return TrainingPanel(builders, task, "train a graph CDE", epochs=300)
+    return TrainingPanel(builders, task, "train a graph CDE", 300, results)
 
 
 @torch.no_grad()
@@ -93,7 +95,7 @@ def predictions(model: GraphCDE | None = None, task: TrajectoryFit | None = None
             caption += f"; repeating the last training state gives {held[snapshot]:.3f}"
         return Chart(panels, caption=caption + ".", height=320)
 
-    time = slider("k  snapshot", 0, len(truth) - 1, 1, task.splits["interpolation"][2])
+    time = slider("snapshot k", 0, len(truth) - 1, 1, task.splits["interpolation"][2])
     controls = {"view": menu("view", ["graph", "surface"], "graph"), "snapshot": time}
     return Lab("truth, prediction and error", draw, controls, [player(time)])
 
@@ -149,7 +151,8 @@ def swap_interpolation(model: GraphCDE | None = None, task: TrajectoryFit | None
         return (model(task.states[0], path, task.times) - task.states).abs().mean((1, 2))
 
     as_trained = errors(task.path.interpolation, 1)
-    y = Axis("MAE", (0, 3 * float(as_trained.quantile(0.9))))
+    top = 3 * float(as_trained.quantile(0.9))
+    y = Axis("MAE", (0, top))
     changes = task.times[torch.from_numpy(task.path.changes)]
     unseen = sorted(task.splits["interpolation"] + task.splits["extrapolation"])
     held = (task.persistence() - task.states).abs().mean((1, 2))
@@ -163,7 +166,7 @@ def swap_interpolation(model: GraphCDE | None = None, task: TrajectoryFit | None
             Points(task.times[unseen], held[unseen], "persistence", theme.GREY, 5),
             Points(
                 changes,
-                [0.02 * y.range[1]] * len(changes),
+                [0.03 * top] * len(changes),
                 "the graph changes",
                 theme.ORANGE,
                 9,
@@ -197,7 +200,7 @@ def recalibration(
         covid = load("england_covid", stand_in=True)
         task, title = Forecast(covid.data), covid.title
         model = _quickly_trained(task, step_size=1.0, control_channels=1)
-    days, targets = np.arange(1, task.history + 1), task.splits["test"]
+    days, targets = range(1, task.history + 1), task.splits["test"]
     values = task.values[..., 0]
     with torch.no_grad():
         forecasts = [task.predict(model, "test", k) for k in days]
@@ -233,7 +236,7 @@ def recalibration(
             ),
         ]
         caption = (
-            f"With {observed} of {task.history} days seen, the test MAE is {error[observed - 1]:.2f} "
+            f"With {observed} of {task.history} days, the test MAE is {error[observed - 1]:.2f} "
             f"cases: persistence has {rivals[0].y[observed - 1]:.2f}, and the moving average "
             f"{rivals[1].y[observed - 1]:.2f}."
         )

@@ -31,6 +31,7 @@ class Lab:
     ) -> None:
         self.title, self.draw, self.controls = title, draw, dict(controls)
         self.error: Exception | None = None
+        self._figure: Any = None
         self._view, self._caption, self._message = ChartView(), widgets.HTML(), widgets.HTML()
         row = widgets.Box([*self.controls.values(), *buttons]).add_class("dgde-controls")
         heading = widgets.HTML(f"<b>Lab: {html.escape(title)}</b>")
@@ -77,7 +78,7 @@ class Lab:
     def _show(self, chart: Chart) -> None:
         self._view.show(chart)
         self.chart = chart
-        self._figure: Any = None
+        self._figure = None
         self._caption.value = f'<div class="dgde-caption">{html.escape(chart.caption)}</div>'
 
     def _ipython_display_(self) -> None:

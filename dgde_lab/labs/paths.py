@@ -28,7 +28,7 @@ def edge_path(times: Any, weights: Any, interpolation: str) -> GraphPath:
     return GraphPath(Snapshots(times, graphs), interpolation)
 
 
-def edge_curve(path: GraphPath, pair: tuple[int, ...], clock: np.ndarray) -> np.ndarray:
+def edge_curve(path: GraphPath, pair: tuple[int, int], clock: np.ndarray) -> np.ndarray:
     """One edge's weight at many clock times; under rectilinear, the latest observation."""
     return path.edge_weights(*pair, [path.parameter_at(t) for t in clock]).numpy()
 
@@ -70,7 +70,7 @@ def one_edge() -> Lab:
 
     controls = {
         "interpolation": _scheme("natural_cubic"),
-        "gap": slider("Δt  gap", 0.1, 1, 0.05, 0.4),
+        "gap": slider("gap Δt", 0.1, 1, 0.05, 0.4),
     }
     return Lab("four ways through the same points", draw, controls)
 
@@ -87,7 +87,7 @@ def future_snapshot() -> Lab:
             for w in (_WEIGHTS, weights)
         )
         move = np.abs(after - before)
-        first = _CLOCK[move > 1e-12][0]
+        first, early = _CLOCK[move > 1e-12][0], move[changed - 1 > _CLOCK].max()
 
         def past(y: Axis) -> Line:
             return plots.band(-1, changed, y, "the past of the changed snapshot")
@@ -105,7 +105,7 @@ def future_snapshot() -> Lab:
             Panel("|after − before|", moves, _TIME, size),
         ]
         caption = f"The snapshot at t = {changed} changed. " + (
-            f"The path moved from t = {first:.0f} on: by up to {move[changed - 1 > _CLOCK].max(initial=0):.2f} "
+            f"The path moved from t = {first:.0f} on: by up to {early:.2f} "
             "even before the previous snapshot."
             if first < changed - 1
             else "The path moved only after the previous snapshot."
@@ -116,7 +116,7 @@ def future_snapshot() -> Lab:
 
     controls = {
         "interpolation": _scheme("natural_cubic"),
-        "changed": slider("k  snapshot", 2, 8, 1, 6),
+        "changed": slider("snapshot k", 2, 8, 1, 6),
     }
     return Lab("whose past moves?", draw, controls)
 
@@ -202,7 +202,7 @@ def solver_work() -> Lab:
             Panel("What the solver sees", [slope], x, Axis("dA/ds", (-1.3, 1.5))),
             Panel("Evaluations up to this point", work, x, Axis("count", (0, 900))),
         ]
-        caption = f"dopri5 needs {counts[0]} evaluations on its own, and {counts[1]} when told of the knots."
+        caption = f"dopri5 needs {counts[0]} evaluations on its own, and {counts[1]} when told."
         return Chart(panels, caption=caption, height=350)
 
     tolerances = {"10⁻³": 1e-3, "10⁻⁴": 1e-4, "10⁻⁵": 1e-5, "10⁻⁶": 1e-6, "10⁻⁷": 1e-7}

@@ -24,7 +24,8 @@ def contact_path(contacts: Dataset | None = None) -> Lab:
     hourly = day.to_snapshots(1.0, symmetric=True, start=float(day.t[0].floor()))
     paths = {name: GraphPath(hourly, name) for name in INTERPOLATIONS}
     total = day.to_graph(symmetric=True)
-    pair = tuple(total.edge_index[:, total.weights.argmax()].tolist())
+    source, target = total.edge_index[:, total.weights.argmax()].tolist()
+    pair = source, target
     first, last = float(hourly.times[0]), float(hourly.times[-1])
     clock = np.linspace(first, last, 241)
     curves = {k: _MINUTES_PER_CONTACT * edge_curve(p, pair, clock) for k, p in paths.items()}
@@ -60,15 +61,14 @@ def contact_path(contacts: Dataset | None = None) -> Lab:
             ),
         ]
         caption = (
-            f"{interpolation.replace('_', ' ').capitalize()}: {int((minutes > 0.05).sum()) // 2} "
-            f"pairs are in contact, and {int(negative.sum()) // 2} have a negative weight "
-            "(below −3 seconds)."
+            f"Pairs in contact: {int((minutes > 0.05).sum()) // 2}. Pairs with a negative weight, "
+            f"below −3 seconds: {int(negative.sum()) // 2}. Colours are departments."
         )
         return Chart(panels, office.title, caption)
 
     controls = {
         "interpolation": steps("interpolation", INTERPOLATIONS, "natural_cubic"),
-        "time": slider("t  hour", first, last, 0.25, min(first + 4.5, last)),
+        "time": slider("hour t", first, last, 0.25, min(first + 4.5, last)),
     }
     return Lab("from snapshots to a path", draw, controls)
 
@@ -118,7 +118,7 @@ def fractional_spread(contacts: Dataset | None = None) -> Lab:
         )
         return Chart(panels, office.title, caption)
 
-    return Lab("diffusion with memory", draw, {"beta": slider("β  order", 0.1, 1.0, 0.05, 0.6)})
+    return Lab("diffusion with memory", draw, {"beta": slider("order β", 0.1, 1.0, 0.05, 0.6)})
 
 
 def damped_rotation(contacts: Dataset | None = None) -> Lab:
@@ -167,7 +167,7 @@ def damped_rotation(contacts: Dataset | None = None) -> Lab:
         fate = "grows" if size[-1] > 3 else "fades" if size[-1] < 0.1 else "lasts"
         caption = (
             f"At γ = {gamma:g} the fastest mode is multiplied by {growth:.3f} in each step. "
-            f"The signal {fate}: after {depth} steps it is {size[-1]:.2g} times its starting size."
+            f"The signal {fate}: {depth} steps scale it by {size[-1]:.3g}."
         )
         panels = [
             Panel("Eigenvalues", spectrum, *plane),
@@ -175,6 +175,4 @@ def damped_rotation(contacts: Dataset | None = None) -> Lab:
         ]
         return Chart(panels, office.title, caption)
 
-    return Lab(
-        "rotate, and damp a little", draw, {"gamma": slider("γ  damping", 0, 0.6, 0.02, 0.2)}
-    )
+    return Lab("rotate, and damp a little", draw, {"gamma": slider("damping γ", 0, 0.6, 0.02, 0.2)})

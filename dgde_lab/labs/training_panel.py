@@ -21,7 +21,7 @@ class TrainingPanel(Lab):
     """Trains a fresh model on `task`. `builders` maps names to functions that make one.
 
     Train runs `train` in a thread, so that Stop and other cells still answer. `results` keeps
-    the latest run of each model.
+    the latest run of each model, and may start with runs made elsewhere.
     """
 
     def __init__(
@@ -30,9 +30,10 @@ class TrainingPanel(Lab):
         task: Task,
         title: str = "train a model",
         epochs: int | None = None,
+        results: Mapping[str, FitResult] | None = None,
     ) -> None:
         self.builders, self.task = dict(builders), task
-        self.results: dict[str, FitResult] = {}
+        self.results = dict(results or {})
         self._baselines = task.baselines("validation")
         self._stop, self._busy = threading.Event(), threading.Lock()
         self._last_frame = 0.0

@@ -49,7 +49,7 @@ class FusedField(nn.Module):
         check_count("num_layers", num_layers)
         check_choice("activation", activation, ACTIVATIONS)
         self.fusion, self.activation = fusion, activation
-        self.layers = nn.ModuleList(nn.Linear(channels, channels) for _ in range(num_layers))
+        self.layers: Any = nn.ModuleList(nn.Linear(channels, channels) for _ in range(num_layers))
 
     def forward(self, z: Tensor, drive: Drive) -> Tensor:
         for depth, layer in enumerate(self.layers):

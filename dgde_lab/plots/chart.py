@@ -26,7 +26,7 @@ class Axis:
     title: str = ""
     range: tuple[float, float] | None = None  # give one, and it holds still as a slider moves
     log: bool = False
-    ticks: Mapping[float, str] | None = None
+    ticks: Mapping[Any, str] | None = None
 
 
 @dataclass
@@ -39,8 +39,12 @@ class Scale:
     colors: Sequence[str] = theme.AMOUNT
 
 
+class Mark:
+    """Something drawn in a panel."""
+
+
 @dataclass
-class Line:
+class Line(Mark):
     """NaN lifts the pen. Marks with a name appear in the legend."""
 
     x: Any
@@ -54,7 +58,7 @@ class Line:
 
 
 @dataclass
-class Points:
+class Points(Mark):
     """Dots in one `color`, or coloured by `values` on a `scale`."""
 
     x: Any
@@ -70,14 +74,11 @@ class Points:
 
 
 @dataclass
-class Surface:
+class Surface(Mark):
     """A (rows, columns) array of heights. It is alone in its panel."""
 
     z: Any
     scale: Scale
-
-
-Mark = Line | Points | Surface
 
 
 @dataclass

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dgde_lab.plots import theme
-from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Scale, Surface, array
+from dgde_lab.plots.chart import Axis, Chart, Line, Panel, Scale, Surface, array
 
-_AXIS_ROOM, _GAP, _BAR_ROOM, _ROOM_PER_LETTER = 0.075, 0.02, 0.075, 0.0078  # shares of the width
+_AXIS_ROOM, _GAP, _BAR_ROOM, _ROOM_PER_LETTER = 0.075, 0.02, 0.085, 0.0078  # shares of the width
 
 
 def plotly_spec(chart: Chart) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def _axis(axis: Axis | None) -> dict[str, Any]:
     if axis is None:
         return {"visible": False}
     spec: dict[str, Any] = {
-        "title": {"text": _text(axis.title), "standoff": 6},
+        "title": {"text": _text(axis.title), "standoff": 6, "font": {"size": 12}},
         "type": "log" if axis.log else "linear",
         "gridcolor": theme.GRID,
         "linecolor": theme.PALE,
@@ -112,7 +112,7 @@ def _scene(surface: Surface, domain: list[float]) -> dict[str, Any]:
 
 def _colors(scale: Scale, right: float) -> dict[str, Any]:
     stops = np.linspace(0, 1, len(scale.colors)).tolist()
-    title = {"text": _text(scale.title), "side": "right"}
+    title = {"text": _text(scale.title), "side": "right", "font": {"size": 12}}
     return {
         "colorscale": [list(pair) for pair in zip(stops, scale.colors, strict=True)],
         "cmin": float(scale.low),
@@ -123,7 +123,7 @@ def _colors(scale: Scale, right: float) -> dict[str, Any]:
     }
 
 
-def _trace(mark: Mark, right: float) -> dict[str, Any]:
+def _trace(mark: Any, right: float) -> dict[str, Any]:
     if isinstance(mark, Surface):
         return {"type": "surface", "z": array(mark.z)} | _colors(mark.scale, right)
     trace = {"type": "scatter", "x": array(mark.x), "y": array(mark.y), "opacity": mark.opacity}

@@ -36,14 +36,20 @@ def layout(graph: Graph, kind: str = "spring") -> np.ndarray:
     return positions / radius * np.tanh(radius / limit)
 
 
-def edges(positions: np.ndarray, edge_index: Any, color: str = theme.PALE, **style: Any) -> Line:
+def edges(
+    positions: np.ndarray,
+    edge_index: Any,
+    color: str = theme.PALE,
+    width: float = 0.6,
+    **style: Any,
+) -> Line:
     """Edges as one line; a pair joined both ways is drawn once."""
     pairs = np.sort(array(edge_index).astype(int).reshape(2, -1), axis=0)
     ends = np.divmod(np.unique(pairs[0] * len(positions) + pairs[1]), len(positions))
     gaps = np.full((len(ends[0]), 2), np.nan)
     x, y = np.stack([positions[ends[0]], positions[ends[1]], gaps], 1).reshape(-1, 2).T
     # An empty line would drop out of the legend, and the legend would jump.
-    return Line(np.r_[x, np.nan], np.r_[y, np.nan], color=color, **({"width": 0.6} | style))
+    return Line(np.r_[x, np.nan], np.r_[y, np.nan], color=color, width=width, **style)
 
 
 def nodes(
@@ -54,7 +60,9 @@ def nodes(
     labels = names or [f"node {k}" for k in range(len(values))]
     hover = [f"{label}: {value:.3g}" for label, value in zip(labels, values, strict=True)]
     size = float(np.clip(120 / len(values) ** 0.5, 4, 16))
-    return Points(*positions.T, size=size, values=values, scale=scale, hover=hover)
+    return Points(
+        positions[:, 0], positions[:, 1], size=size, values=values, scale=scale, hover=hover
+    )
 
 
 def groups(
@@ -64,10 +72,11 @@ def groups(
     labels = array(labels).astype(int)
     return [
         Points(
-            *positions[labels == label].T,
+            positions[labels == label, 0],
+            positions[labels == label, 1],
             color=theme.CYCLE[label % len(theme.CYCLE)],
             size=size,
-            hover=[names[k] for k in np.flatnonzero(labels == label)] if names else None,
+            hover=[names[k] for k in np.flatnonzero(labels == label).tolist()] if names else None,
         )
         for label in np.unique(labels)
     ]

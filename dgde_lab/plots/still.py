@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from dgde_lab.plots import theme
-from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Scale, Surface, array
+from dgde_lab.plots.chart import Axis, Chart, Line, Panel, Scale, Surface, array
 
 WIDTH = 900  # in screen pixels, which are 0.72 points here
 _STYLE: Any = {
@@ -46,10 +46,12 @@ def matplotlib_figure(chart: Chart) -> Figure:
     with rc_context(_STYLE):
         caption = textwrap.wrap(chart.caption, 145)
         inches = chart.height / 105 + 0.17 * len(caption)
-        page = Figure(figsize=(WIDTH / 100, inches), layout="constrained")
-        figure: Any = page
+        page: Any = Figure(figsize=(WIDTH / 100, inches), layout="constrained")
+        figure = page
         if caption:
-            figure, foot = page.subfigures(2, height_ratios=[chart.height / 105, 0.17 * len(caption)])
+            figure, foot = page.subfigures(
+                2, height_ratios=[chart.height / 105, 0.17 * len(caption)]
+            )
             foot.text(0.005, 0.5, _text("\n".join(caption)), va="center")
         cells = figure.add_gridspec(
             1, len(chart.panels), width_ratios=[panel.width for panel in chart.panels]
@@ -81,7 +83,7 @@ def _colors(scale: Scale) -> dict[str, Any]:
     return {"cmap": colormap, "norm": Normalize(scale.low, scale.high)}
 
 
-def _draw(axes: Any, mark: Mark, zorder: int) -> Any:
+def _draw(axes: Any, mark: Any, zorder: int) -> Any:
     if isinstance(mark, Surface):
         z = array(mark.z)
         axes.set(zlim=(mark.scale.low, mark.scale.high), xticklabels=[], yticklabels=[])

@@ -1,4 +1,4 @@
-"""One look for every figure. The hues are Okabe and Ito's, which stay apart for colour-blind eyes."""
+"""One look for every figure. The hues are Okabe and Ito's, safe for colour-blind eyes."""
 
 BLUE, SKY, GREEN, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#E69F00"
 VERMILION, PURPLE = "#D55E00", "#CC79A7"

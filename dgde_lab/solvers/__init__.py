@@ -1,9 +1,25 @@
-"""Graph paths, the solvers that follow them, and the Mittag-Leffler function."""
+"""Graph paths, the solvers that follow them, and fractional calculus."""
 
-from dgde_lab.solvers.controlled import Drive, Solver
+from dgde_lab.solvers.controlled import Solver
 from dgde_lab.solvers.diffusion import ExactDiffusion
+from dgde_lab.solvers.drive import Drive
+from dgde_lab.solvers.fractional import fdeint
+from dgde_lab.solvers.fractional_weights import predictor_weights, stability_limit
 from dgde_lab.solvers.mittag_leffler import mittag_leffler
 from dgde_lab.solvers.path import GraphPath
+from dgde_lab.solvers.random_walk import random_walk, walk_law
 from dgde_lab.solvers.splines import INTERPOLATIONS
 
-__all__ = ["INTERPOLATIONS", "Drive", "ExactDiffusion", "GraphPath", "Solver", "mittag_leffler"]
+__all__ = [
+    "INTERPOLATIONS",
+    "Drive",
+    "ExactDiffusion",
+    "GraphPath",
+    "Solver",
+    "fdeint",
+    "mittag_leffler",
+    "predictor_weights",
+    "random_walk",
+    "stability_limit",
+    "walk_law",
+]

@@ -61,7 +61,7 @@ def distinct_graphs(graphs: Sequence[Graph]) -> tuple[list[Graph], np.ndarray]:
     """The graphs with different edges or weights, and the place among them of each one given."""
     place_by_content: dict[bytes, int] = {}
     place: dict[Graph, int] = {}
-    distinct = []
+    distinct: list[Graph] = []
     for graph in graphs:
         if graph not in place:
             edges, weights = graph.edge_index, graph.weights.detach()

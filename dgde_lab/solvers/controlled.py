@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,51 +10,13 @@ from torch import Tensor, nn
 from torchdiffeq import odeint, odeint_adjoint
 
 from dgde_lab._checks import as_times, check_choice, check_increasing, check_positive
-from dgde_lab.graphs import Adjacency
 from dgde_lab.solvers.basis import GraphBasis
+from dgde_lab.solvers.drive import Drive
 from dgde_lab.solvers.path import GraphPath
 from dgde_lab.solvers.runge_kutta import TABLEAUS, count_steps, runge_kutta
 from dgde_lab.solvers.splines import Spline
 
 ADAPTIVE_METHODS = ("dopri5", "bosh3", "adaptive_heun")
-
-
-@dataclass(frozen=True)
-class Drive:
-    """What the path tells a vector field at one instant. Each part is built when first used."""
-
-    basis: GraphBasis
-    path_shares: Spline
-    path_features: Spline | None
-    s: float
-    rate: Callable[[Spline], np.ndarray]
-    dt: float  # dt/ds: 1, or 0 while a rectilinear path stops the clock to change the graph
-
-    @cached_property
-    def graph(self) -> Adjacency:
-        """A."""
-        return self.basis.mix(self.path_shares.evaluate(self.s))
-
-    @cached_property
-    def graph_change(self) -> Adjacency:
-        """dA/ds."""
-        return self.basis.mix(self.rate(self.path_shares))
-
-    @cached_property
-    def graph_sum(self) -> Adjacency:
-        """A·dt/ds + dA/ds, for the price of one sparse product."""
-        shares = self.path_shares
-        return self.basis.mix(shares.evaluate(self.s) * self.dt + self.rate(shares))
-
-    @cached_property
-    def feature_change(self) -> Tensor:
-        """dX/ds, of shape (n, channels)."""
-        if self.path_features is None:
-            raise ValueError(
-                "This model is controlled by node features, and the path has none. "
-                "Build it with GraphPath(snapshots, interpolation, features=True)."
-            )
-        return self.basis.tensor(self.rate(self.path_features))
 
 
 class _Leg(NamedTuple):
@@ -76,7 +37,7 @@ class Solver:
     Args:
         method: "euler", "midpoint" or "rk4" with fixed steps; "dopri5", "bosh3" or
             "adaptive_heun" with adaptive ones, which are told where the path has corners.
-        step_size: the fixed step, or the first adaptive one, in clock time under every interpolation.
+        step_size: the fixed step, or the first adaptive one; always in clock time.
         grid: "uniform" steps evenly and gives the field each step's increment ΔA/Δs, so no
             lasting change is missed and the cost ignores the number of snapshots. "knots" also
             stops at every snapshot and gives dA/ds itself, which keeps the method's order.
@@ -183,7 +144,8 @@ class Solver:
 
     def _grid(self, path: GraphPath, leg: _Leg) -> np.ndarray:
         """Step boundaries that cover the leg and do not depend on where output is wanted."""
-        pieces, start = [], 0.0
+        pieces: list[np.ndarray] = []
+        start = 0.0
         if self.grid == "knots" and path.interpolation != "rectilinear":
             for end in path.elapsed[1:]:
                 if start >= leg.stops[-1]:
@@ -258,7 +220,7 @@ def _corners(path: GraphPath) -> np.ndarray:
     if path.interpolation == "rectilinear":
         return np.empty(0)
     changes = np.flatnonzero(path.changes)
-    reach = [changes - 1, changes, [len(path.elapsed) - 1]]
+    reach = [changes - 1, changes, np.array([len(path.elapsed) - 1])]
     if path.interpolation == "hermite":  # it rings for one more interval
         reach.append(np.minimum(changes + 1, len(path.elapsed) - 1))
     return path.elapsed[np.setdiff1d(np.concatenate(reach), [0])]

@@ -1,11 +1,12 @@
 """Diffusion on an undirected graph, solved exactly, in ordinary or fractional time."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from dgde_lab._checks import as_times, check_choice, check_node_features
+from dgde_lab._checks import as_times, check_choice, check_node_features, check_positive
 from dgde_lab.graphs import Graph
 from dgde_lab.solvers.mittag_leffler import mittag_leffler
 
@@ -46,15 +47,38 @@ class ExactDiffusion:
         eigenvalues, vectors = torch.linalg.eigh(matrix)
         # Rounding must not turn the conserved modes into slowly growing ones.
         self.eigenvalues = eigenvalues * (eigenvalues > 1e-12 * eigenvalues[-1])
-        self._to_modes, self._from_modes = (vectors * scale).T, vectors / scale
+        self._bases = {torch.float64: ((vectors * scale).T, vectors / scale)}
 
-    def __call__(self, x0: Tensor, t: Any, beta: float | Tensor = 1.0) -> Tensor:
-        """X at the times t ≥ 0, of shape (len(t), n, channels). For β > 1, X′(0) = 0."""
+    @classmethod
+    def of(cls, graph: Graph, operator: str = "laplacian") -> "ExactDiffusion":
+        """The same, decomposed once and kept for as long as the graph lives."""
+        kept = _KEPT.setdefault(graph, {})
+        if operator not in kept:
+            with torch.no_grad():
+                kept[operator] = cls(graph, operator)
+        return kept[operator]
+
+    def to_modes(self, x: Tensor) -> Tensor:
+        """The parts of x along the eigenvectors, a row for each."""
+        check_node_features("x", x, len(self.eigenvalues), x.shape[-1])
+        return self._basis(x.dtype)[0] @ x
+
+    def from_modes(self, parts: Tensor) -> Tensor:
+        return self._basis(parts.dtype)[1] @ parts
+
+    def __call__(
+        self, x0: Tensor, t: Any, beta: float | Tensor = 1.0, alpha: float = 1.0
+    ) -> Tensor:
+        """X at the times t ≥ 0, of shape (len(t), n, channels). For β > 1, X′(0) = 0.
+
+        `alpha` puts L^α in place of L: a fractional order in space.
+        """
+        check_positive("alpha", alpha)
         times = as_times("t", t).to(x0.device)[:, None]
         if (times < 0).any():
             raise ValueError("t must not be negative: diffusion starts from x0 at t = 0.")
         powers = (times + (times == 0)) ** beta * (times > 0)  # 0^β has no derivative in β
-        return self._filter(x0, mittag_leffler(-self.eigenvalues * powers, beta))
+        return self._filter(x0, mittag_leffler(-(self.eigenvalues**alpha) * powers, beta))
 
     def equilibrium(self, x0: Tensor) -> Tensor:
         """Where X ends, for every β < 2."""
@@ -69,8 +93,14 @@ class ExactDiffusion:
         inverse = torch.where(self.eigenvalues > 0, 1 / self.eigenvalues, 0)
         return self._filter(x0, factor * inverse * times**-beta)
 
+    def _basis(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+        if dtype not in self._bases:
+            forth, back = self._bases[torch.float64]
+            self._bases[dtype] = forth.to(dtype), back.to(dtype)
+        return self._bases[dtype]
+
     def _filter(self, x0: Tensor, factors: Tensor) -> Tensor:
-        check_node_features("x0", x0, len(self.eigenvalues), x0.shape[-1])
-        return (self._from_modes @ (factors[..., None] * (self._to_modes @ x0.double()))).to(
-            x0.dtype
-        )
+        return self.from_modes(factors[..., None] * self.to_modes(x0.double())).to(x0.dtype)
+
+
+_KEPT: WeakKeyDictionary[Graph, dict[str, ExactDiffusion]] = WeakKeyDictionary()

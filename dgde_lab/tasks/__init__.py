@@ -1,6 +1,7 @@
 """Problems to train on, and the data sets behind them."""
 
 from dgde_lab.tasks.base import Task
+from dgde_lab.tasks.benchmarks import development_split, largest_component, random_split
 from dgde_lab.tasks.classification import NodeClassification
 from dgde_lab.tasks.datasets import Dataset, load
 from dgde_lab.tasks.forecast import Forecast
@@ -15,7 +16,10 @@ __all__ = [
     "NodeClassification",
     "Task",
     "TrajectoryFit",
+    "development_split",
     "fetch",
     "labelled_graph",
+    "largest_component",
     "load",
+    "random_split",
 ]

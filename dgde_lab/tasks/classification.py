@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dgde_lab._checks import as_indices, check_choice, check_in_range
 from dgde_lab.graphs import Graph
 from dgde_lab.tasks.base import SPLITS, Task
+from dgde_lab.tasks.benchmarks import random_split
 
 
 class NodeClassification(Task):
@@ -31,9 +31,7 @@ class NodeClassification(Task):
             raise ValueError("The graph needs features x, and in y a class for each node.")
         self.graph, self.x, self.y = graph, graph.x, as_indices("y", graph.y)
         self.num_classes = int(self.y.max()) + 1
-        if splits is None:
-            order = torch.from_numpy(np.random.default_rng(seed).permutation(n))
-            splits = dict(zip(SPLITS, order.tensor_split([n // 5, 2 * n // 5]), strict=True))
+        splits = splits or random_split(n, seed)
         if set(splits) != set(SPLITS) or not all(len(nodes) for nodes in splits.values()):
             raise ValueError(f"splits must give at least one node to each of {SPLITS}.")
         self.splits = {name: as_indices(name, splits[name]).cpu() for name in SPLITS}

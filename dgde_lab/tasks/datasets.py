@@ -1,7 +1,7 @@
 """The public data sets, read into this package's types."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,8 @@ from torch import Tensor
 
 from dgde_lab._checks import as_tensor, check_choice
 from dgde_lab.graphs import Graph, Snapshots, read_events
-from dgde_lab.tasks import stand_ins
+from dgde_lab.tasks import benchmarks, stand_ins
+from dgde_lab.tasks.benchmarks import Split
 from dgde_lab.tasks.registry import DataUnavailable, fetch
 
 
@@ -27,6 +28,7 @@ class Dataset:
     labels: Tensor | None = None
     label_names: tuple[str, ...] = ()
     is_real: bool = True
+    splits: Sequence[Split] = ()  # of the nodes, for classification
 
 
 def _workplace(title: str, files: dict[str, Path]) -> Dataset:
@@ -61,11 +63,32 @@ def _epidemic_stand_in() -> Dataset:
     return Dataset("epidemic (generated stand-in)", stand_ins.epidemic(), is_real=False)
 
 
+def _labelled(title: str, read: Any, files: dict[str, Path]) -> Dataset:
+    graph, splits = read(files)
+    return Dataset(title, graph, graph.y, splits=splits)
+
+
+def _labelled_stand_in(homophily: float) -> Dataset:
+    graph = stand_ins.labelled_graph(homophily=homophily)
+    splits = [benchmarks.random_split(graph.num_nodes, seed) for seed in range(10)]
+    title = f"graph with homophily {homophily} (generated stand-in)"
+    return Dataset(title, graph, graph.y, is_real=False, splits=splits)
+
+
 # For each data set, its reader and its stand-in.
 _LOADERS: dict[str, tuple[Callable[[dict[str, Path]], Dataset], Callable[[], Dataset]]] = {
     "workplace2013": (partial(_workplace, "SocioPatterns workplace"), _office_stand_in),
     "workplace2015": (partial(_workplace, "SocioPatterns workplace 2015"), _office_stand_in),
     "england_covid": (_england_covid, _epidemic_stand_in),
+}
+_LOADERS |= {
+    title.lower(): (partial(_labelled, title, read), partial(_labelled_stand_in, homophily))
+    for title, read, homophily in [
+        ("Cora", partial(benchmarks.read_planetoid, "cora"), 0.8),
+        ("Citeseer", partial(benchmarks.read_planetoid, "citeseer"), 0.7),
+        ("Texas", benchmarks.read_texas, 0.1),
+        ("Airport", benchmarks.read_airport, 0.7),
+    ]
 }
 
 

@@ -65,7 +65,7 @@ dg.plots.network(everyone, contacts.labels, f"{contacts.title}: who ever met, by
 # **Predict.** Nobody can talk for a negative number of minutes. Can a smooth curve through the
 # snapshots claim that they did?
 #
-# **Try.** Start at *natural cubic* and look for red edges. Then move to *linear*, and to
+# **Try.** Start at *natural cubic* and look for orange edges. Then move to *linear*, and to
 # *rectilinear*, which holds each snapshot until the next. Last, move $t$ to a whole hour, and
 # change the interpolation again.
 
@@ -215,8 +215,10 @@ assert result.baselines["persistence"] < result.test  # and a trivial rule is be
 # | [02](02_depth_as_time.ipynb) | Why is a deep GNN a differential equation? |
 # | [03](03_graph_paths.ipynb) | How do snapshots become a path? |
 # | [04](04_gn_cde.ipynb) | GN-CDE: can the graph drive the equation? |
+# | [07](07_fractional_derivatives.ipynb) | What is a fractional derivative? |
+# | [08](08_frond.ipynb) | FROND: does memory cure oversmoothing? |
 #
-# PENG-CDE, PH-DGN and CTAN have no lessons of their own yet.
+# The numbers 05 and 06 are kept for PENG-CDE. It, PH-DGN and CTAN have no lessons of their own yet.
 #
 # ## Exercises
 #
@@ -238,6 +240,7 @@ assert result.baselines["persistence"] < result.test  # and a trivial rule is be
 #
 # **2. In code.** For a single number, $D^\beta x = -x$ from $x(0) = 1$ is solved by
 # `dg.mittag_leffler(-t**beta, beta)`. Find the time at which only 1% is left, to within 5%.
+
 
 # %% tags=["exercise"]
 def time_to_one_percent(beta):

@@ -46,6 +46,7 @@ events.names, events.src, events.dst, events.t
 # Now let a cold spread. In each snapshot, everyone who has it gives it to everyone they are
 # connected to, directly or through others.
 
+
 # %%
 def who_catches_it(snapshots, patient):
     ill = torch.eye(3)[events.names.index(patient)]
@@ -76,7 +77,7 @@ contacts.data
 # %% [markdown]
 # On the left of the lab, each dot is one person in one contact. In the middle is the snapshot made
 # from the shaded window, with people coloured by department. The right panel sums up all two weeks
-# in two numbers. Blue is the share of people who have an edge in a typical snapshot. Red concerns
+# in two numbers. Blue is the share of people who have an edge in a typical snapshot. Orange concerns
 # the moments when someone turns from one partner to the next, as Ben did: it is the share of those
 # turns that fall inside one window, and so lose their order.
 #
@@ -91,7 +92,7 @@ dg.labs.windows(contacts)
 # %% [markdown]
 # **What you saw.** In the real office there is no such window. At 20 seconds the order is perfect,
 # but a snapshot is a few stray edges, and message passing has almost nowhere to pass a message. At a
-# day most people are connected, and nearly nine turns in ten have lost their order. Red rises before
+# day most people are connected, and nearly nine turns in ten have lost their order. Orange rises before
 # blue does. The window is a modelling decision, so choose it from the time scale of the thing you
 # want to predict.
 
@@ -216,6 +217,7 @@ dg.labs.systems()
 # the graph has neighbourhoods to shelter them. On a random graph everyone hears the same mix, and one
 # camp takes all.
 
+
 # %%
 def states(system, family):
     run = dg.simulate(system, family, num_nodes=64, num_snapshots=20, num_changes=2, duration=10)
@@ -288,6 +290,7 @@ calls.names, len(calls.to_snapshots(window=86_400))
 # **2. In code.** Events need no window at all. Write `reached(events, patient)`, which returns the
 # set of node indices that a cold can reach from `patient` when contacts pass it both ways. The events
 # are already sorted by time.
+
 
 # %% tags=["exercise"]
 def reached(events, patient):

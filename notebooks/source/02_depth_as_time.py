@@ -43,7 +43,7 @@ def accuracy(kind, depth, seed):
 
 depths = [1, 2, 4, 8, 16]
 gcn = torch.tensor([[accuracy(dg.models.GCN, d, seed) for seed in range(3)] for d in tqdm(depths)])
-mlp = sum(accuracy(dg.models.MLP, 1, seed) for seed in range(3)) / 3
+mlp = sum(accuracy(dg.models.MLP, 2, seed) for seed in range(3)) / 3
 
 # %%
 assert gcn[1:3].mean() > mlp + 0.2 and gcn[-1].mean() < gcn[1:3].mean() - 0.25
@@ -193,6 +193,7 @@ dg.labs.oversmoothing()
 # later do the colours merge. That first stage is why a few layers *help*: they remove noise within
 # a class. The last stage leaves nothing but the degrees.
 
+
 # %%
 def second_eigenvalue(family):
     graph = dg.graphs.generate(family, num_nodes=100)
@@ -235,7 +236,7 @@ two_layers
 # **Predict.** With 20 layers, node 20 is within reach of node 0. Does it count for a tenth as much as a
 # neighbour? A thousandth?
 #
-# **Try.** 4 layers, then 20, then 32. Where do the dots sink below the red line, under which a float32
+# **Try.** 4 layers, then 20, then 32. Where do the dots sink below the orange line, under which a float32
 # sum no longer notices them?
 
 # %%
@@ -248,8 +249,7 @@ dg.labs.fading_gradients()
 # layers, and by then oversmoothing has set in.
 
 # %%
-hops = torch.arange(32)
-long_line = dg.Graph(torch.stack([torch.cat([hops, hops + 1]), torch.cat([hops + 1, hops])]), 33)
+long_line = dg.graphs.line(33)
 
 torch.manual_seed(0)
 deep = dg.models.GCN(8, 32, 4, num_layers=20).double()
@@ -290,6 +290,7 @@ assert 1e-11 < heard[20] / heard.max() < 1e-7 and heard[21] == 0
 #
 # **2. In code.** Write one step of the midpoint method: go half a step with Euler, read the field
 # *there*, and use that slope for a whole step from the start. The check fits its order.
+
 
 # %% tags=["exercise"]
 def midpoint_step(f, z, h):

@@ -66,7 +66,9 @@ graphs = [dg.Graph(torch.tensor([[0], [1]]), 2, edge_weight=a[0, 1:]) for a in A
 snapshots = dg.Snapshots(times, graphs)
 path = dg.GraphPath(snapshots, "linear")
 
-torch.testing.assert_close((path.evaluate(2.0).to_dense(), path.derivative(2.0).to_dense()), linear(2.0))
+torch.testing.assert_close(
+    (path.evaluate(2.0).to_dense(), path.derivative(2.0).to_dense()), linear(2.0)
+)
 
 # %% [markdown]
 # ## Four schemes
@@ -134,6 +136,7 @@ dg.labs.future_snapshot()
 # There is a simple way to be safe with any scheme: **build the path from past snapshots alone.** The
 # forecasting task of lesson 04 does so.
 
+
 # %%
 def past_moves(scheme, t):
     edges = [edge_path(range(7), [0, 0, 0, 1, 1, 1, last], scheme) for last in (0, 1)]
@@ -142,7 +145,9 @@ def past_moves(scheme, t):
 
 
 for scheme in dg.solvers.INTERPOLATIONS:
-    print(f"{scheme:14} moves at t = 5.5: {past_moves(scheme, 5.5)!s:5}  at t = 0.5: {past_moves(scheme, 0.5)}")
+    print(
+        f"{scheme:14} moves at t = 5.5: {past_moves(scheme, 5.5)!s:5}  at t = 0.5: {past_moves(scheme, 0.5)}"
+    )
 
 # %% [markdown]
 # ## Missing is not zero
@@ -171,7 +176,11 @@ dg.labs.missing_values()
 # %%
 nan = float("nan")
 assert edge_path([0, 1, 2], [1, nan, 3], "linear").edge_weights(0, 1, [1]) == 2
-assert edge_path([0, 1, 2], [nan, 2, nan], "linear").edge_weights(0, 1, [0, 2, 9]).tolist() == [2, 2, 2]
+assert edge_path([0, 1, 2], [nan, 2, nan], "linear").edge_weights(0, 1, [0, 2, 9]).tolist() == [
+    2,
+    2,
+    2,
+]
 assert edge_path([0, 1, 2], [nan, 2, 3], "rectilinear").edge_weights(0, 1, [0]) == 0
 
 # %% [markdown]
@@ -184,7 +193,7 @@ assert edge_path([0, 1, 2], [nan, 2, 3], "rectilinear").edge_weights(0, 1, [0]) 
 #
 # **Predict.** Which scheme is cheapest? Does the answer change if the solver is told of the knots?
 #
-# **Try.** *linear*, and see where the red count climbs. Then *natural cubic*. Then *rectilinear* at the tightest tolerance.
+# **Try.** *linear*, and see where the orange count climbs. Then *natural cubic*. Then *rectilinear* at the tightest tolerance.
 
 # %%
 dg.labs.solver_work()
@@ -198,7 +207,9 @@ dg.labs.solver_work()
 from dgde_lab.labs.paths import count_evaluations
 
 work = {
-    (scheme, told): len(count_evaluations(edge_path(range(5), [0, 0.2, 1, 0.4, 0.6], scheme), 1e-6, told))
+    (scheme, told): len(
+        count_evaluations(edge_path(range(5), [0, 0.2, 1, 0.4, 0.6], scheme), 1e-6, told)
+    )
     for scheme in dg.solvers.INTERPOLATIONS
     for told in (False, True)
 }
@@ -220,7 +231,9 @@ assert sampled.sum() == 0 and increments.sum() == 1
 
 z = {"sampling dA/ds": sampled, "using increments ΔA": increments}
 z = {name: torch.cat([torch.zeros(1), moves.cumsum(0)]) for name, moves in z.items()}
-dg.plots.curves(steps, z, "time t", "z", reference={"exact at the steps": edge.edge_weights(0, 1, steps)})
+dg.plots.curves(
+    steps, z, "time t", "z", reference={"exact at the steps": edge.edge_weights(0, 1, steps)}
+)
 
 # %% [markdown]
 # Sampling the derivative misses the change altogether. The cure is to ask how much $A$ changed over the *whole*
@@ -246,7 +259,9 @@ s = torch.linspace(0, 3, 61)
 mixed = torch.einsum("sk,kij->sij", w.evaluate(s), A)
 torch.testing.assert_close(torch.stack([cubic.evaluate(point).to_dense() for point in s]), mixed)
 
-dg.plots.curves(s, dict(zip(["w₀", "w₁", "w₂"], w.evaluate(s).T, strict=True)), "s", "share of each snapshot")
+dg.plots.curves(
+    s, dict(zip(["w₀", "w₁", "w₂"], w.evaluate(s).T, strict=True)), "s", "share of each snapshot"
+)
 
 # %% [markdown]
 # On the paper's benchmark, with 400 nodes and 120 snapshots, the difference is large, and it grows with $n$.
@@ -256,7 +271,9 @@ benchmark = dg.GraphPath(dg.simulate("heat", "grid", num_nodes=400))
 dense_bytes = 119 * 4 * 400**2 * 4  # pieces × coefficients × entries × bytes
 
 assert benchmark.nbytes < 0.01 * dense_bytes
-print(f"sparse path: {benchmark.nbytes / 1e6:.1f} MB; dense coefficients: {dense_bytes / 1e6:.0f} MB")
+print(
+    f"sparse path: {benchmark.nbytes / 1e6:.1f} MB; dense coefficients: {dense_bytes / 1e6:.0f} MB"
+)
 
 # %% [markdown]
 # To finish, here is the tour's first lab again, with every edge of a real office interpolated at once (SocioPatterns;
@@ -297,6 +314,7 @@ dg.labs.contact_path(contacts).set(interpolation="hermite")
 #
 # **2. In code.** Write the curves $w_k(s)$ of *linear* interpolation: given the knots and one $s$ between the first and the
 # last, return a vector with one share for each knot.
+
 
 # %% tags=["exercise"]
 def linear_shares(knots, s):

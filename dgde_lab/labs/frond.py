@@ -1,0 +1,222 @@
+"""Labs on FROND: fractional time on a graph."""
+
+import numpy as np
+import torch
+from scipy.special import rgamma
+from torch import Tensor
+
+from dgde_lab import plots
+from dgde_lab.graphs import Graph, generate, line
+from dgde_lab.labs.controls import menu, slider
+from dgde_lab.labs.fractional import COLOR, exact_decay, stepped_decay, theory
+from dgde_lab.labs.lab import Lab
+from dgde_lab.models import FIELDS
+from dgde_lab.models.fields import diffuse
+from dgde_lab.plots import Axis, Chart, Line, Panel, theme
+from dgde_lab.probes import decay_rate, dirichlet_energy
+from dgde_lab.solvers import ExactDiffusion, fdeint
+from dgde_lab.tasks import labelled_graph
+
+FIELD_NAMES = {
+    "grand_l": "GRAND-l",
+    "grand_nl": "GRAND-nl",
+    "grand_pp": "GRAND++",
+    "gread": "GREAD",
+    "convection": "convection",
+    "graphcon": "GraphCON",
+    "flode": "FLODE",
+}
+
+
+def deep_diffusion() -> Lab:
+    """Five hundred layers of F-GRAND-l: distance to equilibrium and energy, over their power laws."""
+    graphs = {family: generate(family, 100) for family in ("random", "community")}
+    x0 = torch.from_numpy(np.random.default_rng(0).normal(size=(100, 2)))
+    depths = np.unique(np.r_[0, np.geomspace(1, 100, 25).round(), np.arange(100, 501, 10)])
+    x = Axis("layers", (1, 500), log=True)
+
+    def measure(graph: Graph, beta: float) -> tuple[Tensor, Tensor]:
+        averaging = graph.operator("random_walk", torch.float64)
+        states = fdeint(lambda _, z: diffuse(z, averaging), x0, depths, beta, step_size=1.0)
+        return relative(graph, states[1:] - ExactDiffusion.of(graph, "random_walk").equilibrium(x0))
+
+    def relative(graph: Graph, unsettled: Tensor) -> tuple[Tensor, Tensor]:
+        start = x0 - ExactDiffusion.of(graph, "random_walk").equilibrium(x0)
+        energy = dirichlet_energy(unsettled, graph) / dirichlet_energy(x0, graph)
+        distance = unsettled.norm(dim=(1, 2)) / start.norm()
+        return distance.clamp(min=1e-15), energy.clamp(min=1e-30)
+
+    ordinary = {family: measure(graph, 1.0) for family, graph in graphs.items()}
+
+    def draw(family: str, beta: float) -> Chart:
+        graph, layers = graphs[family], depths[1:]
+        measured = measure(graph, beta)
+        laws = relative(graph, ExactDiffusion.of(graph, "random_walk").tail(x0, layers, beta))
+        panels = [
+            Panel(
+                title,
+                [
+                    Line(layers, ordinary[family][k], "β = 1", theme.GREY, 1.6),
+                    Line(layers, measured[k], "measured", COLOR, 3),
+                    theory(layers, laws[k], "theory: t⁻ᵝ on the left, t⁻²ᵝ on the right"),
+                ],
+                x,
+                Axis("share of the start", (floor, 2), log=True),
+            )
+            for k, (title, floor) in enumerate(
+                [("Distance to equilibrium", 1e-5), ("Dirichlet energy", 1e-10)]
+            )
+        ]
+        fit = decay_rate(layers, measured[0])
+        law = f"t^−{fit.rate:.2f}" if fit.kind == "algebraic" else f"exp(−{fit.rate:.2f} t)"
+        caption = (
+            f"The distance is best fitted as {fit.kind}, {law}. After 500 layers, "
+            f"{measured[0][-1]:.2g} of it is left."
+        )
+        return Chart(panels, caption=caption)
+
+    controls = {
+        "family": menu("graph", list(graphs), "random"),
+        "beta": slider("order β", 0.1, 1.0, 0.05, 0.6),
+    }
+    return Lab("five hundred layers deep", draw, controls)
+
+
+def nearest_mean_accuracy(states: Tensor, labels: Tensor) -> Tensor:
+    """For each step, the share of nodes that lie closest to the mean of their own class."""
+    members = torch.nn.functional.one_hot(labels).to(states)
+    means = (members / members.sum(0)).T @ states
+    distances = (states[:, :, None] - means[:, None]).norm(dim=3)
+    return (distances.argmin(2) == labels).double().mean(1)
+
+
+def seven_fields() -> Lab:
+    """Each field, untrained, moving the two noisy features of nodes in four classes."""
+    count, shown, n = 32, 6, 240
+    labels = torch.arange(n) % 4
+    corners = torch.tensor([[1.0, 1], [-1, 1], [-1, -1], [1, -1]]).double()
+    x0 = corners[labels] + torch.from_numpy(np.random.default_rng(0).normal(size=(n, 2)))
+    x, y = Axis("layers", (0, count)), Axis("nodes nearest their class's mean", (0, 1.03))
+    plane = Axis("channel 1", (-3, 3)), Axis("channel 2", (-3, 3))
+
+    @torch.no_grad()
+    def draw(field: str, homophily: float, beta: float) -> Chart:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            options = {"sources": torch.arange(n // 5)} if field == "grand_pp" else {}
+            module = FIELDS[field](2, **options).double()
+        flow = module.flow(x0, labelled_graph(n, homophily))
+        states = flow.read(
+            fdeint(lambda _, z: flow.slope(z), flow.start, range(count + 1), beta, 1.0)
+        )
+        accuracy = nearest_mean_accuracy(states, labels)
+        cloud = (states[shown] - states[shown].mean(0)) / states[shown].std(0)
+        separation = [
+            plots.horizontal(float(accuracy[0]), x, "the features alone", theme.INK),
+            plots.horizontal(0.25, x, "chance"),
+            Line(range(count + 1), accuracy, FIELD_NAMES[field], COLOR, 3),
+            plots.vertical(shown, y),
+        ]
+        panels = [
+            Panel(
+                f"After {shown} layers, rescaled",
+                plots.groups(cloud.numpy(), labels, size=6),
+                *plane,
+            ),
+            Panel("How well the classes separate", separation, x, y),
+        ]
+        caption = (
+            f"The features alone place {accuracy[0]:.0%} of the nodes rightly. The best depth, "
+            f"{int(accuracy.argmax())}, places {accuracy.max():.0%}, and {count} layers "
+            f"{accuracy[-1]:.0%}."
+        )
+        return Chart(panels, caption=caption)
+
+    controls = {
+        "field": menu("field", {name: key for key, name in FIELD_NAMES.items()}, "grand_l"),
+        "homophily": slider("homophily", 0.0, 1.0, 0.05, 0.8),
+        "beta": slider("order β", 0.1, 1.0, 0.05, 0.8),
+    }
+    return Lab("seven fields, before training", draw, controls)
+
+
+def distributed_order() -> Lab:
+    """A mix of two orders: the high one rules early, and the low one late."""
+    low, high, step_size = 0.3, 0.9, 0.5
+    t = step_size * np.unique(np.r_[0, np.geomspace(1, 600, 80).round()])
+    shown, late = t[1:], t[t > 8]
+    pure = [
+        Line(shown, exact_decay(shown, beta, 0.5), f"β = {beta} alone", theme.GREY, 1.6, dash)
+        for beta, dash in ((low, "dot"), (high, "solid"))
+    ]
+    axes = Axis("time t", (step_size, 300), log=True), Axis("x", (1e-3, 1.3), log=True)
+
+    def draw(share: float) -> Chart:
+        weights = [share, 1 - share]
+        x = stepped_decay(t, [low, high], 0.5, step_size=step_size, order_weights=weights)
+        tail = sum(
+            w * rgamma(1 - b) * late**-b / 0.5 for w, b in zip(weights, (low, high), strict=True)
+        )
+        marks = [
+            *pure,
+            Line(shown, x[1:], "the mix", COLOR, 3),
+            theory(late, tail, "theory: sum of two tails"),
+        ]
+        slope = np.log(float(x[-1] / x[-2])) / np.log(t[-1] / t[-2])
+        caption = (
+            f"With a weight of {share:g} on the low order, x(1) = {x[t == 1].item():.2f}, and at "
+            f"t = 300 the decay goes as t^−{-slope:.2f}."
+        )
+        return Chart([Panel("Decay at rate λ = ½", marks, *axes)], caption=caption, height=350)
+
+    return Lab(
+        "two orders at once", draw, {"share": slider("weight w of β = 0.3", 0, 1, 0.05, 0.1)}
+    )
+
+
+def time_or_space() -> Lab:
+    """Heat from the middle of a line, with a fractional order in time, in space, or in both."""
+    half, moment = 30, 20.0
+    diffusion, places = ExactDiffusion(line(2 * half + 1)), np.arange(-half, half + 1)
+    x0 = torch.from_numpy(places == 0).double()[:, None]
+    t, settled = np.logspace(-1, 5, 43), diffusion.equilibrium(x0)
+    profile = Axis("distance from the source", (-half, half)), Axis("heat", (1e-7, 1), log=True)
+    decay = (
+        Axis("time t", (0.1, 1e5), log=True),
+        Axis("distance to equilibrium", (1e-5, 2), log=True),
+    )
+
+    def solve(beta: float, alpha: float) -> tuple[Tensor, Tensor]:
+        states = diffusion(x0, np.r_[moment, t], beta, alpha)
+        distance = (states[1:] - settled).norm(dim=(1, 2))
+        return states[0, :, 0].clamp(min=1e-12), distance.clamp(min=1e-12)
+
+    ordinary = solve(1.0, 1.0)
+
+    def draw(beta: float, alpha: float) -> Chart:
+        heat, distance = solve(beta, alpha)
+
+        def beside_ordinary(x: np.ndarray, plain: Tensor, ours: Tensor) -> list[Line]:
+            return [
+                Line(x, plain, "β = α = 1", theme.GREY, 1.6),
+                Line(x, ours, "this setting", COLOR, 3),
+            ]
+
+        panels = [
+            Panel(
+                "How far: the line at t = 20", beside_ordinary(places, ordinary[0], heat), *profile
+            ),
+            Panel("How long", beside_ordinary(t, ordinary[1], distance), *decay),
+        ]
+        caption = (
+            f"At t = 20 the source keeps {heat[half]:.2f} of the heat, and a node 25 hops away has "
+            f"{heat[half + 25]:.1e}. Ordinary diffusion gives {ordinary[0][half]:.2f} and "
+            f"{ordinary[0][half + 25]:.1e}."
+        )
+        return Chart(panels, caption=caption)
+
+    controls = {
+        "beta": slider("order in time β", 0.3, 1.0, 0.05, 0.6),
+        "alpha": slider("order in space α", 0.3, 1.0, 0.05, 1.0),
+    }
+    return Lab("fractional in time, or in space", draw, controls)

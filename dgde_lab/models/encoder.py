@@ -1,0 +1,33 @@
+"""The first layer of the models that work on one graph."""
+
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_count
+
+
+class FeatureEncoder(nn.Linear):
+    """Dropout on the features, then a linear map."""
+
+    def __init__(self, in_channels: int, out_channels: int, dropout: float = 0.0) -> None:
+        check_count("in_channels", in_channels)
+        check_count("hidden_channels", out_channels)
+        if not 0 <= dropout < 1:
+            raise ValueError(f"input_dropout must be at least 0 and below 1, not {dropout}.")
+        super().__init__(in_channels, out_channels)
+        self.dropout = dropout
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.dropout):
+            return super().forward(x)
+        # Bags of words are mostly zeros, and a coin for every zero would be most of an epoch.
+        row, column = x.nonzero().unbind(1)
+        if 10 * len(row) > x.numel() or x.requires_grad:
+            return super().forward(nn.functional.dropout(x, self.dropout))
+        kept = nn.functional.dropout(x[row, column], self.dropout)
+        starts = torch.searchsorted(row.contiguous(), torch.arange(len(x), device=x.device))
+        table = self.weight.T.contiguous()
+        sums = nn.functional.embedding_bag(
+            column, table, starts, mode="sum", per_sample_weights=kept
+        )
+        return sums if self.bias is None else sums + self.bias

@@ -1,0 +1,103 @@
+"""Readers and splits for the node classification data sets."""
+
+import pickle
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from dgde_lab.graphs import Graph
+from dgde_lab.tasks.base import SPLITS
+
+Split = dict[str, Tensor]
+
+
+def _undirected(edge_index: Tensor, x: Tensor, y: Tensor) -> Graph:
+    edge_index = edge_index[:, edge_index[0] != edge_index[1]]
+    both_ways = torch.cat([edge_index, edge_index.flip(0)], 1).unique(dim=1)
+    return Graph(both_ways, len(x), x=x.to(torch.get_default_dtype()), y=y.long())
+
+
+def _unit_rows(x: Tensor) -> Tensor:
+    return torch.nn.functional.normalize(x.double())  # an empty row stays empty
+
+
+def _from_masks(*masks: Tensor) -> Split:
+    return {name: mask.nonzero()[:, 0] for name, mask in zip(SPLITS, masks, strict=True)}
+
+
+def read_planetoid(name: str, files: dict[str, Path]) -> tuple[Graph, list[Split]]:
+    from torch_geometric.io import read_planetoid_data
+
+    with tempfile.TemporaryDirectory() as folder:  # PyG wants one folder of verified files
+        for file in files.values():
+            shutil.copyfile(file, Path(folder, file.name))
+        data = read_planetoid_data(folder, name)
+    split = _from_masks(data.train_mask, data.val_mask, data.test_mask)
+    return _undirected(data.edge_index, _unit_rows(data.x), data.y), [split]
+
+
+def read_texas(files: dict[str, Path]) -> tuple[Graph, list[Split]]:
+    nodes = pd.read_csv(files["out1_node_feature_label.txt"], sep="\t").sort_values("node_id")
+    x = torch.tensor([list(map(float, row.split(","))) for row in nodes["feature"]])
+    edges = torch.tensor(pd.read_csv(files["out1_graph_edges.txt"], sep="\t").to_numpy()).T
+    splits = []
+    for name in sorted(name for name in files if "split" in name):
+        with np.load(files[name]) as masks:
+            keys = ("train_mask", "val_mask", "test_mask")
+            splits.append(_from_masks(*(torch.from_numpy(masks[key]) for key in keys)))
+    return _undirected(edges, _unit_rows(x), torch.tensor(nodes["label"].tolist())), splits
+
+
+def read_airport(files: dict[str, Path]) -> tuple[Graph, list[Split]]:
+    """The released split shares nodes between training and test, so ten disjoint ones are drawn."""
+    routes = pickle.loads(files["airport.p"].read_bytes())  # its checksum has been verified
+    values = torch.tensor(
+        [data["feat"] for _, data in routes.nodes(data=True)], dtype=torch.float64
+    )
+    x, cuts = values[:, :4], values.new_tensor([1, 8 / 7, 9 / 7])
+    y = torch.bucketize(values[:, 4].contiguous(), cuts, right=True)
+    graph = _undirected(Graph.from_networkx(routes).edge_index, (x - x.mean(0)) / x.std(0), y)
+    return graph, [random_split(len(x), seed, 0.7, 0.15) for seed in range(10)]
+
+
+def random_split(num_nodes: int, seed: int, train: float = 0.2, validation: float = 0.2) -> Split:
+    """Disjoint random nodes in these shares; the rest are for the test."""
+    order = torch.from_numpy(np.random.default_rng(seed).permutation(num_nodes))
+    cuts = [round(train * num_nodes), round((train + validation) * num_nodes)]
+    return dict(zip(SPLITS, order.tensor_split(cuts), strict=True))
+
+
+def development_split(graph: Graph, seed: int, size: int = 1_500, per_class: int = 20) -> Split:
+    """The FROND paper's: of `size` random nodes, `per_class` of each class train and the others
+    validate. All remaining nodes test."""
+    if graph.y is None or size >= graph.num_nodes:
+        raise ValueError(f"This split needs labels y and more than {size} nodes.")
+    order = torch.from_numpy(np.random.default_rng(seed).permutation(graph.num_nodes))
+    development, labels = order[:size], graph.y[order[:size]]
+    rank = torch.nn.functional.one_hot(labels).cumsum(0).gather(1, labels[:, None])[:, 0]
+    parts = development[rank <= per_class], development[rank > per_class], order[size:]
+    return dict(zip(SPLITS, parts, strict=True))
+
+
+def largest_component(graph: Graph) -> Graph:
+    """The largest set of nodes joined by edges in either direction, renumbered in order."""
+    n, edges = graph.num_nodes, graph.edge_index
+    links = coo_array((np.ones(graph.num_edges), edges.numpy(force=True)), (n, n))
+    component = connected_components(links, directed=False)[1]
+    kept = torch.from_numpy(component == np.bincount(component).argmax()).to(edges.device)
+    inside = kept[edges[0]]
+    return Graph(
+        (kept.cumsum(0) - 1)[edges[:, inside]],
+        int(kept.sum()),
+        None if graph.edge_weight is None else graph.edge_weight[inside],
+        None if graph.x is None else graph.x[kept],
+        None if graph.y is None else graph.y[kept],
+        graph.names and [name for name, keep in zip(graph.names, kept, strict=True) if keep],
+    )

@@ -1,0 +1,431 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 04 · GN-CDE: can the graph drive the equation?
+#
+# A graph ODE looks at the graph as it is. GN-CDE also feels it *change*. Its paper reports a third of the
+# graph ODE's error on heat diffusion. Does the extra sense really help that much?
+#
+# **You will learn** to build GN-CDE from its equation, train it against three rivals, look inside it, save
+# memory with the adjoint, and forecast real case counts. You will also see one claim hold and another fail.
+# **Time:** 40 minutes to read, about 70 seconds to run. It builds on lessons 02 and 03.
+
+# %%
+import torch
+
+import dgde_lab as dg
+
+torch.set_num_threads(1)  # graphs this small run faster on one thread
+
+# %% [markdown]
+# ## From an ODE to a CDE
+#
+# In lesson 01, a model that froze the first graph drifted away from the truth. The obvious repair is to hand a
+# GCN layer the latest snapshot, $A_{\lfloor t \rfloor}$. This is the **graph ODE**:
+#
+# $$\frac{dZ}{dt} = \sigma\big(A_{\lfloor t \rfloor}\, Z\, W + b\big).$$
+#
+# $Z$ has a row of $d$ hidden channels for each of the $n$ nodes. A small network encodes the first observed
+# state as $Z(t_0)$, and a linear layer decodes $Z(t)$ at any time you ask for.
+#
+# GN-CDE goes further, and makes the graph path of lesson 03 the control of a CDE, with the clock as one more channel:
+#
+# $$dZ = f(Z, A)\; d(t, A).$$
+#
+# Taken literally, $f$ must say how each of the $nd$ hidden numbers answers to each of the $n^2$ possible edges. For 400
+# nodes and 20 channels, that is 1.3 billion outputs. So the paper **fuses** $A$ and its derivative into one matrix, and
+# uses that in an ordinary layer. Its experiments take the simplest fusion, the sum:
+#
+# $$\frac{dZ}{ds} = \sigma\big(\tilde A\, Z\, W + b\big), \qquad \tilde A = A + \frac{dA}{ds}.$$
+#
+# Here it is in plain torch, with Euler steps and the increments $\Delta A / \Delta s$ of lesson 03. The graph has
+# three nodes in a line. The edge 0 – 1 is always there, and the edge 1 – 2 fades in between $t = 0$ and $t = 1$.
+# By hand, at $t = 0$: the weight of the new edge is still 0, but its rate is 1, so in $\tilde A$ it already counts in full.
+
+# %%
+before = torch.tensor([[0.0, 1, 0], [1, 0, 0], [0, 0, 0]])
+after = torch.tensor([[0.0, 1, 0], [1, 0, 1], [0, 1, 0]])
+
+
+def A(s):
+    return before + s * (after - before)
+
+
+def gn_cde(z, W, b, steps=10):
+    h = 1 / steps
+    for k in range(steps):
+        s = k * h
+        fused = A(s) + (A(s + h) - A(s)) / h
+        z = z + h * torch.tanh(fused.T @ z @ W + b)  # .T, as messages run from source to target
+    return z
+
+
+# %% [markdown]
+# The package's model is called with a first state, a path, and the times you want. With the same weights, it agrees.
+
+# %%
+graphs = [dg.Graph(a.nonzero().T, num_nodes=3) for a in (before, after)]
+path = dg.GraphPath(dg.Snapshots([0, 1], graphs), "linear")
+x0 = torch.tensor([[1.0], [0], [0]])
+
+tiny = dg.models.GNCDE(1, 4, 1, method="euler", step_size=0.1, operator="weights")
+layer = tiny.field.layers[0]
+ours = gn_cde(tiny.encoder(x0), layer.weight.T, layer.bias)
+
+torch.testing.assert_close(tiny.trajectory(x0, path, t=[1.0])[0], ours)
+
+# %% [markdown]
+# Two defaults differ from the paper, and both are arguments. The paper's $\sigma$ is a ReLU, so its $Z$ can only grow; ours is
+# $\tanh$. And `operator` says which matrix stands for $A$. We just used the raw weights. The default is the normalised
+# Laplacian, whose output is *differences* between neighbours, which is what drives heat.
+#
+# There are two richer fusions. `"premultiplied"` multiplies $A$ and $dA/ds$ by learned $n \times n$ matrices, and `"full"` is the
+# literal equation. Even at 30 nodes you can see why they are rarely used.
+
+# %%
+for fusion in ("sum", "premultiplied", "full"):
+    field = dg.models.GNCDE(1, 20, 1, fusion=fusion, num_nodes=30).field
+    print(f"{fusion:14}{sum(p.numel() for p in field.parameters()):8,} parameters")
+
+# %% [markdown]
+# ## Training, against three rivals
+#
+# The task is the paper's, at a smaller size. Heat spreads over a 10 × 10 grid that changes ten times, and we observe it at 120
+# random times. We slow it to $k = 0.2$, so that it has not settled by the end (lesson 01). A model gets the first state and all the
+# graphs, and must produce every later state. Of the 120 states, 70 are for training and 10 for validation. Another 20 in between
+# test **interpolation**, and the last 20 test **extrapolation**. The score is the sum of those two mean absolute errors (MAE).
+#
+# | Model | Sees the graph $A$ | Sees its change $dA$ |
+# |---|---|---|
+# | GN-CDE | yes | yes |
+# | graph ODE | yes | no |
+# | Neural CDE, $dZ = f(Z)\,dt + dA\,g(Z)$ | no | yes |
+# | STG-NCDE, which feeds a Neural CDE into a second one | no: it learns a fixed graph of its own | yes |
+#
+# **Predict.** Rank the four. Where will persistence, which repeats the latest training state, fall among them?
+
+# %% tags=["nbval-ignore-output"]
+task = dg.tasks.TrajectoryFit(dg.simulate("heat", "grid", num_nodes=100, k=0.2))
+
+torch.manual_seed(0)
+models = {
+    "GN-CDE": dg.models.GNCDE(1, 20, 1, method="euler"),
+    "graph ODE": dg.models.GraphODE(1, 20, 1, method="euler"),
+    "Neural CDE": dg.models.NeuralCDE(1, 20, 1, method="euler"),
+    "STG-NCDE": dg.models.STGNCDE(1, 20, 1, method="euler", num_nodes=100),
+}
+results = {name: dg.fit(model, task, epochs=300) for name, model in models.items()}
+for result in results.values():
+    print(result)
+
+# %%
+score = {name: result.test for name, result in results.items()}
+assert max(score["GN-CDE"], score["graph ODE"]) < 0.6 * score["Neural CDE"]
+assert task.baselines()["persistence"] < score["Neural CDE"]
+
+# %% [markdown]
+# The Neural CDE is far behind: between changes its nodes exchange nothing, and heat is all exchange. Persistence is hard to beat, but
+# it has an advantage. It looks up the state of a moment ago, where the models must get there from $t = 0$. This is one seed and a short
+# run, so hold your verdict on the two leaders until the end of the lesson.
+#
+# The panel shows these runs and starts new ones. Stop keeps the best weights so far.
+#
+# **Try.** GN-CDE for 1,000 epochs: does it catch up with persistence? Then a learning rate of 1, which wrecks it.
+
+# %%
+dg.labs.train_cde(task, results)
+
+# %% [markdown]
+# **What you saw.** A longer run helps a little, and does not catch up. At rate 1 the loss leaps about, and `fit` hands back the
+# least bad weights that it passed on the way, which may be the ones it started with.
+#
+# ## What did it learn?
+#
+# **Predict.** Where will the error be largest: early or late? Inside the hot blocks, or far from them?
+#
+# **Try.** Press play. Go back to the first snapshots. Switch to *surface*, and drag a picture to turn it.
+
+# %%
+model = models["GN-CDE"]
+dg.labs.predictions(model, task)
+
+# %% [markdown]
+# **What you saw.** The model has the shape of the flow. It errs most at the start, in and around the hot blocks, where the state is
+# steep and changes fast. There are few such moments and few such nodes, so the loss hardly cares about them.
+
+# %%
+with torch.no_grad():
+    error = (task.predict(model) - task.states).abs()[..., 0]
+hot = task.states[0, :, 0] > 0
+
+assert error[:10].mean() > error[40:100].mean() and error[:10, hot].mean() > error[:10, ~hot].mean()
+
+# %% [markdown]
+# Behind each prediction, a node travels through 20 hidden dimensions. The next lab flattens all the journeys onto the two directions
+# in which they vary most.
+#
+# **Predict.** Two nodes both start cold. Do they start at the same hidden point? Do they stay together?
+#
+# **Try.** Node 0, which starts hot. Node 20, its cold neighbour two rows down. Node 99, in the far corner.
+
+# %%
+dg.labs.latent_paths(model, task)
+
+# %% [markdown]
+# **What you saw.** There are only four starting points, one for each starting temperature, because the encoder sees one node at a time.
+# All that later tells two cold nodes apart has come to them through the graph.
+
+# %%
+start = model.trajectory(task.states[0], task.path, t=[0.0])[0]
+assert torch.allclose(start[20], start[99]) and len(task.states[0].unique()) == 4
+
+# %% [markdown]
+# ## Change the path after training
+#
+# The model was trained on a natural cubic path, but it takes any path. That is a real convenience: you can train on dense data and run on
+# sparse data.
+#
+# **Predict.** Which hurts more: another interpolation, or only every fifth graph?
+#
+# **Try.** *linear*, then *rectilinear*. Back at *natural cubic*, give it fewer and fewer graphs, down to the first and last.
+
+# %%
+dg.labs.swap_interpolation(model, task)
+
+# %% [markdown]
+# **What you saw.** The three paths that run in clock time are nearly interchangeable. Every fifth graph is enough, since this graph
+# changes only mildly, though the first and last alone are not. Rectilinear is different: the error jumps at each change of the graph.
+#
+# The reason is instructive. Under sum fusion, a change $\Delta A$ gives the hidden state a kick of about $\Delta A\, Z\, W$, however
+# briefly it lasts. On the trained path, the change is squeezed into one short step, where $\tanh$ saturates and caps the kick. Rectilinear gives
+# it a whole unit of $s$, and the kick lands in full. True heat feels no kick at all: when an edge appears, only the *slope* changes.
+
+# %%
+swapped = {
+    k: dg.tasks.TrajectoryFit(task.snapshots, k).score(model) for k in dg.solvers.INTERPOLATIONS
+}
+
+assert abs(swapped["linear"] / swapped["natural_cubic"] - 1) < 0.15
+assert swapped["rectilinear"] > 1.1 * swapped["natural_cubic"]
+
+# %% [markdown]
+# ## The adjoint: gradients without the memory
+#
+# Backpropagation stores every step of the solver. The **adjoint method** stores only the outputs, and gets the gradient by solving a second
+# equation backwards in time. Pass `adjoint=True`. The two gradients differ by the solver's error, so they meet as the step shrinks.
+
+
+# %% tags=["nbval-ignore-output"]
+def gradient_and_memory(steps, adjoint):
+    torch.manual_seed(0)
+    net = dg.models.GNCDE(1, 20, 1, method="rk4", step_size=1 / steps, adjoint=adjoint)
+
+    def loss():
+        return net(task.states[0], task.path, t=[1.0]).square().mean()
+
+    gradient = torch.autograd.grad(loss(), net.field.layers[0].weight)[0]
+    return gradient, dg.probes.saved_bytes(loss) / 1e6
+
+
+steps = [5, 10, 20, 40, 80]
+plain, adjoint = ([gradient_and_memory(count, flag) for count in steps] for flag in (False, True))
+differences = [
+    float((a[0] - p[0]).norm() / p[0].norm()) for a, p in zip(adjoint, plain, strict=True)
+]
+print("relative difference of the gradients:", ", ".join(f"{d:.0e}" for d in differences))
+
+# %%
+assert (
+    differences[-1] < 0.02 and adjoint[-1][1] == adjoint[0][1] and plain[-1][1] > 10 * plain[0][1]
+)
+memory = {"backpropagation": [mb for _, mb in plain], "adjoint": [mb for _, mb in adjoint]}
+dg.plots.curves(steps, memory, "solver steps", "MB saved for the backward pass")
+
+# %% [markdown]
+# The price is a second solve, and a gradient that is only approximate. Use the adjoint when memory runs out, and not before.
+#
+# ## Real data: tomorrow's COVID cases
+#
+# This data set has daily case counts for 129 English regions over 61 days of spring 2020, and for each day a directed graph of how many people
+# travelled between them (Panagopoulos et al., arXiv:2009.08388). From seven days, we predict the eighth.
+#
+# Now the nodes bring news too. So their counts $X$ become a second control, and the equation gains a term:
+#
+# $$dZ = \sigma(\tilde A Z W + b)\, ds + g(Z, A)\, dX.$$
+#
+# Each week is a path of its own that ends on its last day, so no spline can leak the answer. Counts are divided by their mean over that week, so
+# the model learns shapes rather than levels. The earliest days train, the next validate, and the last eleven test.
+
+# %% tags=["nbval-ignore-output"]
+covid = dg.tasks.load("england_covid", stand_in=True)
+forecast = dg.tasks.Forecast(covid.data, history=7)
+
+torch.manual_seed(0)
+forecaster = dg.models.GNCDE(1, 16, 1, method="midpoint", step_size=1.0, control_channels=1)
+dg.fit(forecaster, forecast, epochs=100)
+
+# %% [markdown]
+# Here is what an ODE cannot do. Its whole future is fixed by its first state, while a CDE changes course whenever its control does. The paper
+# calls this **calibration**. In the lab, the model at first sees only the first day of each week, and the other counts are missing. Then the days arrive, one by one.
+# Nothing is retrained.
+#
+# **Predict.** Does every added day improve the forecast?
+#
+# **Try.** Move *days seen* from 1 to 7. Then look at a small region, near 129, where chance rules the counts.
+
+# %%
+dg.labs.recalibration(forecaster, forecast, covid.title)
+
+# %% [markdown]
+# **What you saw.** The forecast bends as each day arrives, and with the whole week its error is well below that from the first day alone. But the
+# trivial rules improve too, and they stay close. A daily count in one region is mostly noise, which no model can predict.
+
+
+# %%
+def forecast_error(days):
+    predicted = forecast.predict(forecaster, "test", observed=days).detach()
+    return (predicted - forecast.values[forecast.splits["test"]]).abs().mean()
+
+
+if covid.is_real:
+    assert forecast_error(7) < 0.85 * forecast_error(1)
+    assert abs(forecast_error(7) / forecast.baselines()["moving average"] - 1) < 0.2
+
+# %% [markdown]
+# ## Does the paper's claim hold?
+#
+# These runs are too long for a lesson, so they are read from stored results. They have the paper's size: 400 nodes, $k = 1$, and 2,000 epochs.
+# Each model chose its activation and operator from the same six candidates, on validation data. Each dot is a seed, with its own simulation.
+
+# %%
+stored = dg.experiments.load_results("gncde-dynamics")
+measured = {system: stored.scores(system=system) for system in ("heat", "gene")}
+paper = {  # Table I of the paper, on the grid
+    "heat": {"GN-CDE": 0.369, "graph ODE": 1.091, "Neural CDE": 0.962, "STG-NCDE": 0.861},
+    "gene": {"GN-CDE": 1.388, "graph ODE": 3.153, "Neural CDE": 2.967, "STG-NCDE": 6.554},
+}
+dg.plots.scores(
+    measured, "interpolation + extrapolation MAE", stored.command, log=True, published=paper
+)
+
+# %% [markdown]
+# **The paper's level of error is within reach, and its ranking is not.** On heat, the graph ODE gets below the paper's best figure, and GN-CDE comes close to it. On
+# gene regulation, both are well below. But GN-CDE's threefold lead is gone. It trails the graph ODE on heat, and on gene regulation their seeds overlap.
+# That should not surprise you by now: the true system *is* an ODE on the last snapshot, so $dA/ds$ has nothing to add but kicks.
+#
+# Two more rows deserve a look. STG-NCDE, which the paper puts last on gene regulation, does well here. It has parameters for each node, and with only one trajectory to fit, it can learn that
+# trajectory by heart. And persistence, which the paper does not show, beats every model on average. This benchmark tests curve fitting more than it tests the learning of dynamics.
+
+# %%
+heat, gene = (
+    {name: torch.tensor(seeds) for name, seeds in scores.items()} for scores in measured.values()
+)
+
+assert heat["graph ODE"].mean() < 0.369 < heat["GN-CDE"].mean() < 0.45
+assert max(gene["GN-CDE"].mean(), gene["graph ODE"].mean()) < 1.388
+assert gene["graph ODE"].min() < gene["GN-CDE"].max()
+assert all(
+    min(scores, key=lambda name: scores[name].mean()) == "persistence" for scores in (heat, gene)
+)
+
+# %% [markdown]
+# The paper also finds the natural cubic the best interpolation for training, and rectilinear the worst. That is the left panel. On the right are the COVID forecasts, with every model tuned alike.
+
+# %%
+schemes = dg.experiments.load_results("gncde-interpolation").scores(by="interpolation")
+cases = dg.experiments.load_results("gncde-covid").scores()
+table_ii = {"linear": 0.453, "rectilinear": 0.873, "hermite": 0.491, "natural_cubic": 0.369}
+
+assert max(cases["GN-CDE"]) < min(
+    cases["graph ODE"] + cases["moving average"] + cases["persistence"]
+)
+dg.plots.scores(
+    {"Heat on the grid": schemes, "England COVID": cases},
+    "test MAE",
+    "dgde-lab reproduce gncde-interpolation --size paper; and the same for gncde-covid",
+    published={"Heat on the grid": table_ii},
+)
+
+# %% [markdown]
+# INTERPOLATION_VERDICT
+#
+# On the real data, control pays. Every seed of GN-CDE beats both trivial rules and the graph ODE, which sees the counts of the first day only. The margin over the moving average is
+# about 9%, on a test of only eleven days and STG-NCDE does as well.
+#
+# ## Exercises
+#
+# **1. By hand.** Let $\sigma$ be the identity and $b = 0$, for a single number $z$ with $W = w$. Then $dz = w z\,(A\,dt + dA)$. The weight $A$ jumps from 0
+# to 1 in no time at all. By what factor does $z$ change? Does the answer depend on the interpolation?
+#
+# <details><summary>Solution</summary>
+#
+# With $dt = 0$ we have $d(\ln z) = w\,dA$, so $z$ is multiplied by $e^{w}$, whatever route $A$ takes. That is the kick.
+#
+# ```python
+# z, w, pieces = 1.0, 0.5, 10_000
+# for dA in torch.linspace(0, 1, pieces + 1).square().diff().tolist():  # one route of many
+#     z += w * z * dA
+# assert abs(z - torch.e**w) < 1e-3
+# ```
+# </details>
+#
+# **2. In code.** A vector field is any module that maps the state `z` and a `drive` to a derivative. `drive.graph.propagate(z)` applies the current
+# operator, which here is the Laplacian, and `drive.dt` is the speed of the clock. Write the true heat equation as a field. The check compares it with the simulator.
+
+
+# %% tags=["exercise"]
+class HeatField(torch.nn.Module):
+    def forward(self, z, drive):
+        raise NotImplementedError  # your code
+
+
+def check():
+    run = dg.simulate("heat", "grid", num_nodes=16, num_snapshots=30, drop_probability=0.1)
+    path = dg.GraphPath(run, "rectilinear")
+    solver = dg.solvers.Solver("rk4", step_size=0.02)
+    try:
+        z = solver.solve(HeatField(), run.x[0], path, run.times, operator="laplacian")
+    except NotImplementedError:
+        return "Not solved yet."
+    torch.testing.assert_close(z, run.x, rtol=0, atol=1e-2)
+    return "Correct."
+
+
+check()
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# The true system needs no $dA$ at all, and is exact on the staircase. To train a field of your own, wrap it in `dg.models.GraphCDE`.
+#
+# ```python
+# class HeatField(torch.nn.Module):
+#     def forward(self, z, drive):
+#         return -drive.graph.propagate(z) * drive.dt
+# ```
+# </details>
+#
+# **3. Open.** Design a system on which GN-CDE *should* beat the graph ODE, and test it over three seeds.
+#
+# <details><summary>A way in</summary>
+#
+# Either let the state really answer to changes, as when a node's stress jumps whenever it loses a friend. Or let the graph drift smoothly, and
+# show the models only a few of its snapshots, so that the last one seen is always stale.
+# </details>
+#
+# ## Summary
+#
+# - GN-CDE is a GCN layer on $A + dA/ds$, integrated along a graph path. It takes any path, and new observations steer it without retraining.
+# - We reach the paper's level of error, but not its lead over the graph ODE. The term $dA/ds$ is a kick, which helps only if the system feels one.
+# - The adjoint trades a second solve for memory that does not grow with the steps.
+# - On smooth simulations and on noisy counts alike, trivial baselines are strong. Always show them.
+#
+# **Paper.** *Learning Dynamic Graph Embeddings with Neural Controlled Differential Equations*: equations 4 to 8 and 11, and Tables I and II.
+#
+# **Next:** [07 · What is a fractional derivative?](07_fractional_derivatives.ipynb)

@@ -1,0 +1,72 @@
+import urllib.error
+import urllib.request
+
+import jupyterlab_driver as driver
+import pytest
+from playwright.sync_api import expect
+
+from dgde_lab.tasks.registry import locate
+
+pytestmark = [
+    pytest.mark.browser,
+    pytest.mark.skipif(
+        driver.CHROMIUM is None, reason="no Chromium on PATH: install it, or set DGDE_LAB_CHROMIUM"
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    with driver.jupyterlab(tmp_path_factory.mktemp("jupyterlab")) as address:
+        yield address
+
+
+@pytest.fixture
+def page():
+    with driver.chromium_page() as page:
+        yield page
+
+
+def test_the_server_wants_its_token(address):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        direct.open(address.split("/lab")[0] + "/api/contents")
+
+
+def test_the_tours_sliders_redraw_their_pictures(address, page):
+    driver.open_notebook(page, address, "00_tour.ipynb")
+    pictures = page.locator(".jp-OutputArea-output img:visible")
+    expect(pictures).to_have_count(4, timeout=60_000)  # the office, and a still for each lab
+    labs = driver.run_all(page)
+    assert len(labs) == 3 and pictures.count() == 1
+    is_real = locate("workplace2013", "workplace_InVS_tij.dat.zip")
+    for lab, label in zip(labs, ["interpolation", "β", "γ"], strict=True):
+        expect(lab.locator(".widget-label").first).to_contain_text(label)
+        expect(lab.locator(".gtitle")).to_contain_text("SocioPatterns" if is_real else "stand-in")
+        driver.move_slider(lab, "ArrowLeft")
+        assert not lab.locator(".dgde-error").count()
+
+    # After a reload, the labs come back from the kernel as they were left.
+    last = driver.plotted(labs[2])
+    page.evaluate("window.jupyterapp.commands.execute('docmanager:save')")
+    driver.open_notebook(page, address, "00_tour.ipynb")
+    labs[2].scroll_into_view_if_needed()
+    labs[2].locator(".plot-container").wait_for(state="attached")
+    assert driver.plotted(labs[2]) == last
+    driver.move_slider(labs[2], "ArrowRight")
+
+
+def test_train_and_stop(address, page):
+    driver.open_notebook(page, address, "01_evolving_graphs.ipynb")
+    page.evaluate(
+        f"source => {driver.PANEL}.model.fromJSON({{nbformat: 4, nbformat_minor: 4, metadata: "
+        f"{driver.PANEL}.model.metadata, cells: [{{cell_type: 'code', source, metadata: {{}}}}]}})",
+        "import dgde_lab as dg\ndg.labs.train_cde().set(epochs=2000)",
+    )
+    (panel,) = driver.run_all(page)
+    caption, empty = panel.locator(".dgde-caption"), driver.plotted(panel)
+    panel.get_by_role("button", name="Train").click()
+    expect(caption).to_contain_text("of 2000, on", timeout=60_000)
+    panel.get_by_role("button", name="Stop").click()
+    expect(caption).to_contain_text("interrupted", timeout=60_000)
+    assert driver.plotted(panel) != empty

@@ -1,0 +1,76 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from dgde_lab import cli, experiments
+from dgde_lab.experiments import EXPERIMENTS, load_results, reproduce, runner
+
+NAME = "gncde-interpolation"
+TINY = {"num_nodes": 9, "epochs": 5, "seeds": [0, 1]}
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    monkeypatch.setitem(EXPERIMENTS, NAME, replace(EXPERIMENTS[NAME], sizes={"lesson": TINY}))
+
+
+def outcomes(results):
+    return [(run["settings"], run["scores"]) for run in results.record["runs"]]
+
+
+def test_an_interrupted_experiment_resumes_to_the_same_result(tiny, tmp_path, monkeypatch):
+    whole, fits, real_fit = reproduce(NAME, device="cpu", folder=tmp_path / "whole"), [], runner.fit
+
+    def fit(*arguments, **options):
+        fits.append(1)
+        return real_fit(*arguments, **options, on_epoch=lambda _: len(fits) == 5)
+
+    monkeypatch.setattr(runner, "fit", fit)
+    command = ["reproduce", NAME, "--device", "cpu", "--output", str(tmp_path)]
+    assert cli.main(command) == 130
+    partial = load_results(NAME, "lesson", tmp_path).record
+    assert len(partial["runs"]) == 4 and not partial["complete"]
+    assert cli.main(command) == 0
+    resumed = load_results(NAME, "lesson", tmp_path)
+    assert outcomes(resumed) == outcomes(whole) and len(fits) == len(outcomes(whole)) + 1
+    assert resumed.record["settings"] == TINY and resumed.record["complete"]
+    assert resumed.record["versions"]["torch"] and resumed.record["hardware"]["device"] == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("{half", "damaged"), ('{"format": 99}', "newer"), ('{"format": 1}', "other experiment")],
+)
+def test_a_file_that_cannot_be_resumed_is_left_alone(tmp_path, content, message):
+    file = tmp_path / f"{NAME}-lesson.json"
+    file.write_text(content)
+    with pytest.raises(ValueError, match=message):
+        reproduce(NAME, folder=tmp_path)
+    assert file.read_text() == content
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_stored_results_are_what_todays_plan_asks_for(name, tmp_path, monkeypatch):
+    """Replaying the plan on the stored record needs no new run, and leaves none unused."""
+    record, experiment = load_results(name).record, EXPERIMENTS[name]
+    assert record["complete"] and record["settings"] == experiment.sizes["paper"]
+    monkeypatch.setattr(runner, "fit", lambda *a, **k: pytest.fail("a run is missing"))
+    replay = runner.Runner(experiment, json.loads(json.dumps(record)), tmp_path / "x", None)
+    experiment.plan(replay, **record["settings"])
+    assert replay.count == len(record["runs"])
+    tuning = [run for run in record["runs"] if run["settings"]["stage"] == "tuning"]
+    assert all(list(run["scores"]) == ["validation"] for run in tuning)
+
+
+@pytest.mark.parametrize(("system", "paper"), [("heat", 0.369), ("gene", 1.388)])
+def test_our_best_model_reaches_the_papers_error(system, paper):
+    scores = load_results("gncde-dynamics").scores(system=system)
+    assert min(sum(scores[model]) / 3 for model in ("GN-CDE", "graph ODE")) <= paper
+
+
+def test_the_command_lists_and_refuses(capsys):
+    assert cli.main(["reproduce"]) == 0
+    assert capsys.readouterr().out.count("\n") == len(experiments.EXPERIMENTS)
+    assert cli.main(["reproduce", "gncde"]) == 1
+    assert "Choose from: gncde-dynamics" in capsys.readouterr().err

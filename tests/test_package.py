@@ -1,0 +1,76 @@
+import ast
+import os
+import re
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import dgde_lab as dg
+from dgde_lab import cli
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["graphs", "solvers", "dynamics", "models", "probes", "tasks", "training"]
+LAYERS += ["experiments", "plots", "labs", "cli"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+
+
+def python(*arguments, **options):
+    return subprocess.run(
+        [sys.executable, *arguments], check=True, capture_output=True, text=True, **options
+    ).stdout
+
+
+def test_importing_loads_no_plotting_widget_or_pyg_module():
+    loaded = python("-c", "import sys, dgde_lab; print(*sys.modules)").split()
+    assert not {"plotly", "matplotlib", "ipywidgets", "anywidget", "torch_geometric"} & set(loaded)
+
+
+def test_imports_point_up_the_layers_only():
+    for rank, layer in enumerate(LAYERS):
+        for file in [*ROOT.glob(f"dgde_lab/{layer}/*.py"), *ROOT.glob(f"dgde_lab/{layer}.py")]:
+            for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+                if isinstance(node, ast.ImportFrom) and node.module.startswith("dgde_lab"):
+                    used = node.module.split(".")[1:2] or [name.name for name in node.names]
+                    assert not set(used) & set(LAYERS[rank + 1 :]), file
+
+
+def test_the_version_and_the_conda_environment_follow_pyproject():
+    assert dg.__version__ == PROJECT["version"]
+    conda = (ROOT / "environment.yml").read_text()
+    for theirs, ours in [("pytorch_", "torch-"), ("pytorch", "torch"), ("-base", "")]:
+        conda = conda.replace(theirs, ours)
+    assert set(PROJECT["dependencies"]) <= set(re.findall(r"- (\S+)", conda))
+
+
+def test_copy_overwrites_nothing(tmp_path):
+    (tmp_path / "00_tour.ipynb").write_text("my notes")
+    assert cli.main(["copy", str(tmp_path)]) == 0
+    assert (tmp_path / "00_tour.ipynb").read_text() == "my notes"
+    assert len(list(tmp_path.iterdir())) == len(list(ROOT.glob("notebooks/*.ipynb")))
+
+
+def test_the_wheel_carries_the_course(tmp_path):
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    script = (
+        "import dgde_lab as dg, dgde_lab.cli as cli; assert 'site' in dg.__file__;"
+        "cli.main(['copy', 'course']); dg.labs.one_edge();"
+        "print(dg.experiments.load_results('gncde-dynamics'))"
+    )
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    assert "runs" in python("-c", script, cwd=tmp_path, env=environment)
+    assert (tmp_path / "course/00_tour.ipynb").exists()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_examples_in_the_docs_run_and_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
