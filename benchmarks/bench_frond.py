@@ -52,7 +52,7 @@ with torch.no_grad():
 times = median_seconds(*map(with_backward, rivals), rounds=3)
 report(f"F-GRAND-l on {cora.title}, against a term-by-term predictor", *times)
 
-for rows, count in ((4, 1_000), (500, 200)):
+for rows, count in ((500, 100), (4, 1_000)):
     short, long = median_seconds(
         *(
             with_backward(lambda n=n, y=y0[:rows]: dg.fdeint(field, y, [0, n * h], 0.7, h)[-1])

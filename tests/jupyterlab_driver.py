@@ -86,7 +86,7 @@ def run_all(page):
     labs = page.locator(".dgde-lab").all()
     for lab in labs:
         lab.scroll_into_view_if_needed()
-        lab.locator(".plot-container").wait_for(state="attached")
+        lab.locator(".annotation-text").first.wait_for(state="attached")
     return labs
 
 

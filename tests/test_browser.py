@@ -56,7 +56,10 @@ def test_the_tours_sliders_redraw_their_pictures(address, page):
     driver.move_slider(labs[2], "ArrowRight")
 
 
-def test_train_and_stop(address, page):
+def test_train_and_stop_in_a_browser_too_slow_for_anywidgets_deadline(address, page):
+    page.add_init_script(
+        "AbortSignal.timeout = ((t) => () => t(0))(AbortSignal.timeout.bind(AbortSignal))"
+    )
     driver.open_notebook(page, address, "01_evolving_graphs.ipynb")
     page.evaluate(
         f"source => {driver.PANEL}.model.fromJSON({{nbformat: 4, nbformat_minor: 4, metadata: "

@@ -9,6 +9,11 @@ from torchdiffeq import odeint
 
 import dgde_lab as dg
 from dgde_lab.solvers import random_walk, stability_limit, walk_law
+from dgde_lab.solvers.fractional_weights import (
+    corrector_weights,
+    distributed_weights,
+    predictor_weights,
+)
 from dgde_lab.solvers.history import History
 
 ONE = torch.ones(1, dtype=torch.float64)
@@ -59,18 +64,32 @@ def test_values_and_gradients_are_the_textbooks(method, beta, memory):
         assert_close(*pair, 1e-9)
 
 
-@pytest.mark.parametrize("memory", [None, 700])
-def test_a_long_history_through_ffts_is_still_exact(memory):
-    count = 2_500
-    kernel, terms = (torch.randn(s).double().requires_grad_() for s in [(count,), (count, 2)])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize(
+    ("weights", "memory"),
+    [
+        (lambda n: predictor_weights(0.05, 0.01, n), None),
+        (lambda n: predictor_weights(0.6, 0.01, n), 700),
+        (lambda n: predictor_weights(1.0, 0.01, n), None),
+        (lambda n: corrector_weights(0.7 * ONE[0], 0.01, n)[1], None),
+        (lambda n: corrector_weights(1.9 * ONE[0], 0.01, n)[1], None),
+        (lambda n: distributed_weights(torch.cat([0.2 * ONE, ONE]), ONE.repeat(2), 0.1, n), None),
+    ],
+)
+def test_a_long_history_is_exact_to_rounding(weights, memory, dtype):
+    count = 1_400
+    kernel, terms = (
+        weights(count).requires_grad_(),
+        torch.randn(count, 2, dtype=dtype).requires_grad_(),
+    )
     history, probe = History(kernel, terms[0], memory), torch.randn(count, 2).double()
     ours = torch.stack([history.push(term) for term in terms])
     lags = torch.arange(count)[:, None] - torch.arange(count)
-    theirs = (kernel[lags] * ((lags >= 0) & (lags < (memory or count)))) @ terms
-    assert_close(ours, theirs)
+    theirs = (kernel[lags] * ((lags >= 0) & (lags < (memory or count)))) @ terms.double()
     gradients = (torch.autograd.grad((y * probe).sum(), (kernel, terms)) for y in (ours, theirs))
-    for pair in zip(*gradients, strict=True):
-        assert_close(*pair)
+    for actual, expected in [(ours, theirs), *zip(*gradients, strict=True)]:
+        tolerance = 2e-6 if dtype == torch.float32 else 1e-12
+        assert (actual - expected).abs().max() < tolerance * expected.abs().max()
 
 
 @every_method

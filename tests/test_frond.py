@@ -97,6 +97,7 @@ def test_beta_one_is_the_base_model_under_euler(options, weights):
         {"beta": 0.1},
         {"beta": 1.0, "num_steps": 1},
         {"beta": 0.6, "num_steps": 160},
+        {"beta": 0.6, "num_steps": 64, "operator": "gcn"},
         {"beta": 0.7, "num_steps": 60, "learn_beta": True},
         {"beta": 0.8, "method": "predictor_corrector", "memory": 5},
         {"beta": [0.3, 0.9], "num_steps": 40},

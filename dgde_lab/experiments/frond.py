@@ -46,6 +46,8 @@ def _build(settings: Settings) -> tuple[nn.Module, Task]:
     if settings["model"] in _BASELINES:
         return _BASELINES[settings["model"]](*sizes, settings["depth"], **options), task
     options["field"] = settings.get("field", "grand_l")
+    if "operator" in settings:
+        options["operator"] = settings["operator"]
     if options["field"] == "grand_pp":
         options["sources"] = task.splits["train"]
     return models.FROND(*sizes, settings["beta"], settings["depth"], **options), task
@@ -64,6 +66,8 @@ def _benchmarks(
         shared |= {"epochs": epochs, "patience": epochs // 2}
         shared |= runner.tune(_REGULARIZATIONS, tuning_seeds, **shared, **shapes[0])
         shared |= runner.tune(shapes, tuning_seeds, **shared)
+        last: Settings = {"width": 16} if model in _BASELINES else {"operator": "gcn"}
+        shared |= runner.tune([{}, last], tuning_seeds, **shared)
         runner.final(_seeds(dataset, seeds), **shared)
 
 

@@ -23,6 +23,8 @@ class Results:
     def summary(self) -> pd.DataFrame:
         """Mean and standard deviation of the test score, by the settings that were varied."""
         runs = [run for run in self.record["runs"] if run["settings"]["stage"] == "final"]
+        if not runs:
+            raise ValueError(f"No final run has finished yet. `{self.command}` resumes.")
         settings = pd.DataFrame(run["settings"] for run in runs).drop(columns="seed").fillna("")
         varied = [column for _, column in settings.items() if column.nunique() > 1]
         scores = pd.DataFrame(

@@ -83,7 +83,7 @@ class Runner:
         """The candidate with the best mean validation score over the first `seeds` seeds."""
         scored = []
         for candidate in candidates:
-            runs = [self.run(stage="tuning", seed=k, **shared, **candidate) for k in range(seeds)]
+            runs = [self.run(stage="tuning", seed=k, **shared | candidate) for k in range(seeds)]
             if all(scores["validation"] is not None for scores in runs):
                 scored.append((sum(scores["validation"] for scores in runs), candidate))
         choose = max if self.record["higher_is_better"] else min

@@ -43,7 +43,7 @@ def systems(num_nodes: int = 64) -> Lab:
         added, dropped = _only_in(now, before), _only_in(before, now)
         scale = Scale(0, float(states[count // 5 :].max()), "state x")
         network = [
-            plots.edges(positions, now.edge_index),
+            plots.edges(positions, now.edge_index, width=0.8),
             plots.edges(positions, added, theme.BLUE, width=2.2, name="added"),
             plots.edges(positions, dropped, theme.VERMILION, width=2.2, dash="dot", name="dropped"),
             plots.nodes(positions, now.x, scale),
@@ -59,7 +59,7 @@ def systems(num_nodes: int = 64) -> Lab:
         ]
         panels = [
             Panel(f"The graph at t = {times[snapshot]:.2f}", network),
-            Panel("Every node's state", history, Axis("time t", (0, 3)), y),
+            Panel("Every node's state", history, Axis("time t", (0, 3.08)), y),
         ]
         caption = f"The mean state is {states[snapshot].mean():.2f}. " + (
             "The graph has not changed yet."

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
@@ -88,7 +89,10 @@ class Lab:
         display(
             live | {"text/plain": f"Lab: {self.title}. Run this cell for its controls."}, raw=True
         )
-        display(self.chart)
+        settings = ", ".join(
+            f"{c.description} = {getattr(c, 'label', c.value)}" for c in self.controls.values()
+        )
+        display(replace(self.chart, caption=f"{self.chart.caption} (Shown at {settings}.)"))
 
     def __repr__(self) -> str:
         return f"Lab({self.title!r}, controls={list(self.controls)})"

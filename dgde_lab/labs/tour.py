@@ -17,6 +17,11 @@ from dgde_lab.tasks import Dataset
 _MINUTES_PER_CONTACT = 1 / 3  # the sensors log a contact every 20 s
 
 
+def _ring(office: Office, people: list[int], name: str, color: str = theme.INK) -> Points:
+    x, y = office.positions[people].T
+    return Points(x, y, name, color, 19, "circle-open")
+
+
 def contact_path(contacts: Dataset | None = None) -> Lab:
     """Hourly snapshots of one day, joined by each interpolation."""
     office = Office.of(contacts)
@@ -42,22 +47,22 @@ def contact_path(contacts: Dataset | None = None) -> Lab:
 
         negative = minutes < -0.05
         network = [
-            edges(minutes > 0.05, theme.GREY, 0.8),
+            edges(minutes > 0.05, theme.GREY, 0.8, "in contact"),
             edges(minutes > 1, theme.GREY, 2.2, "over a minute"),
-            edges(negative, theme.VERMILION, 1.8, "negative weight"),
-            plots.edges(office.positions, np.array(pair), theme.BLUE, width=4.5),
+            edges(negative, theme.VERMILION, 2.6, "negative weight"),
             *office.people(),
+            _ring(office, [source, target], "the pair that talks most", theme.BLUE),
         ]
         curve = [
             Line([first, last], [0, 0], color=theme.PALE, width=1),
-            Line(clock, curves[interpolation], "the pair that talks most"),
+            Line(clock, curves[interpolation]),
             Points(hourly.times, observed, "hourly snapshots"),
             plots.vertical(time, y),
         ]
         panels = [
             Panel(f"The graph at {int(time):02d}:{round(time % 1 * 60):02d}", network),
             Panel(
-                "One edge through the day", curve, Axis("hour of the day", (first, last)), y, 1.1
+                "That pair through the day", curve, Axis("hour of the day", (first, last)), y, 1.1
             ),
         ]
         caption = (
@@ -78,7 +83,8 @@ def fractional_spread(contacts: Dataset | None = None) -> Lab:
     office = Office.of(contacts)
     diffusion = ExactDiffusion(office.graph, "random_walk")
     x0 = torch.zeros(office.graph.num_nodes, 1, dtype=torch.float64)
-    x0[office.graph.edge_index[0].bincount().argmax()] = 1
+    source = int(office.graph.edge_index[0].bincount().argmax())
+    x0[source] = 1
     settled = diffusion.equilibrium(x0)
     times, shown = torch.logspace(-1, 4, 51, dtype=torch.float64), 25  # times[shown] is about 32
 
@@ -87,7 +93,7 @@ def fractional_spread(contacts: Dataset | None = None) -> Lab:
 
     ordinary = distance(diffusion(x0, times) - settled)
     x, y = Axis("time t", (0.1, 1e4), log=True), Axis("distance to equilibrium", (1e-5, 2), True)
-    scale = Scale(0.5, 1.5, "value ÷ equilibrium", theme.SIGNED)
+    scale = Scale(0.5, 1.5, "heat ÷ final heat (cut at both ends)", theme.SIGNED)
     links = plots.edges(office.positions, office.graph.edge_index, width=0.4, opacity=0.6)
 
     def draw(beta: float) -> Chart:
@@ -109,7 +115,10 @@ def fractional_spread(contacts: Dataset | None = None) -> Lab:
         ]
         people = plots.nodes(office.positions, states[shown] / settled, scale, office.graph.names)
         panels = [
-            Panel(f"The spread at t = {times[shown]:.0f}", [links, people]),
+            Panel(
+                f"The spread at t = {times[shown]:.0f}",
+                [links, people, _ring(office, [source], "the source")],
+            ),
             Panel("How far from settled", decay, x, y),
         ]
         caption = (
@@ -140,7 +149,7 @@ def damped_rotation(contacts: Dataset | None = None) -> Lab:
     )
     angle = np.linspace(-np.pi, np.pi, 361)
     rim = (np.exp(1j * angle) - 1) / epsilon
-    disc = Line(rim.real, rim.imag, "stable under Euler", theme.SKY, 0, opacity=0.22, fill=True)
+    disc = Line(rim.real, rim.imag, "shrinks in here", theme.SKY, 0, opacity=0.22, fill=True)
     reach = 1.35 * float(whole.imag.max())
     plane = Axis("real part", (-0.7, 0.15)), Axis("imaginary part", (-reach, reach))
     count = np.arange(depth + 1)
@@ -152,7 +161,8 @@ def damped_rotation(contacts: Dataset | None = None) -> Lab:
         for _ in range(depth):
             states.append(step(states[-1], adjacency.propagate(states[-1]) @ neighbours.T))
         size = torch.stack(states).norm(dim=(1, 2)) / start.norm()
-        growth = float(amplification(whole - gamma, epsilon).max())
+        factors = amplification(whole - gamma, epsilon)
+        growth, decay = float(factors.max()), float(factors.min())
         color = theme.FAMILY["CTAN"]
         spectrum = [
             disc,
@@ -162,11 +172,12 @@ def damped_rotation(contacts: Dataset | None = None) -> Lab:
         signal = [
             Line([0, depth], [1, 1], color=theme.PALE, width=1),
             Line(count, size, "measured", color, 3),
-            Line(count, growth**count, "theory: the fastest mode", theme.INK, 1.3, "dash"),
+            Line(count, growth**count, "strongest mode", theme.INK, 1.3, "dash"),
+            Line(count, decay**count, "weakest mode", theme.INK, 1.3, "dot"),
         ]
         fate = "grows" if size[-1] > 3 else "fades" if size[-1] < 0.1 else "lasts"
         caption = (
-            f"At γ = {gamma:g} the fastest mode is multiplied by {growth:.3f} in each step. "
+            f"At γ = {gamma:g} the strongest mode is multiplied by {growth:.3f} in each step. "
             f"The signal {fate}: {depth} steps scale it by {size[-1]:.3g}."
         )
         panels = [

@@ -14,24 +14,26 @@ function plotly() {
   });
 }
 
-function render({ model, el }) {
+async function render({ model, el }) {
+  const carrier = await model.widget_manager.get_model(model.get("carrier_id"));
   const plot = document.createElement("div");
   plot.className = "dgde-plot";
   el.append(plot);
 
   const draw = async () => {
     const Plotly = await plotly();
-    if (!plot.clientWidth) return; // scrolled out of the page; the observer calls again
-    const { data, layout } = JSON.parse(model.get("spec"));
+    const spec = carrier.get("value");
+    if (!spec || !plot.clientWidth) return; // not yet sent or not in the page: we are called again
+    const { data, layout } = JSON.parse(spec);
     await Plotly.react(plot, data, { ...layout, width: plot.clientWidth }, CONFIG);
   };
   const resized = new ResizeObserver(draw);
   resized.observe(plot);
-  model.on("change:spec", draw);
+  carrier.on("change:value", draw);
 
   return () => {
     resized.disconnect();
-    model.off("change:spec", draw);
+    carrier.off("change:value", draw);
     globalThis.dgdePlotly?.purge(plot);
   };
 }

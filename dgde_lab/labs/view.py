@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from anywidget import AnyWidget
+from ipywidgets import Label
 from plotly.offline import get_plotlyjs
 from traitlets import Unicode
 
@@ -25,10 +26,16 @@ export default {};
 class ChartView(AnyWidget):
     _esm = (_HERE / "view.js").read_text(encoding="utf-8")
     _css = (_HERE / "view.css").read_text(encoding="utf-8")
-    spec = Unicode('{"data": [], "layout": {}}').tag(sync=True)
+    carrier_id = Unicode().tag(sync=True)
+
+    def __init__(self) -> None:
+        # An anywidget whose code takes over 2 s to load, as in a busy browser, ignores every later
+        # update. So the figure travels in a plain widget that is never displayed.
+        self._carrier = Label()
+        super().__init__(carrier_id=self._carrier.model_id)
 
     def show(self, chart: Chart) -> None:
-        self.spec = json.dumps(plotly_spec(chart), default=_typed_array)
+        self._carrier.value = json.dumps(plotly_spec(chart), default=_typed_array)
 
 
 @cache

@@ -57,14 +57,21 @@ class Attention(nn.Module):
 
 
 class GRANDLinear(Field):
-    """GRAND-l:  F = ½(Â − I)X. With `attention`, Â is computed once from X(0)."""
+    """GRAND-l:  F = ½(Â − I)X. With `attention`, Â is computed once from X(0).
 
-    def __init__(self, channels: int, attention: bool = False) -> None:
+    `operator="gcn"` takes a GCN's symmetrically normalised matrix for Â.
+    """
+
+    def __init__(
+        self, channels: int, attention: bool = False, operator: str = "random_walk"
+    ) -> None:
         super().__init__()
+        check_choice("operator", operator, ("random_walk", "gcn"))
+        self.operator = operator
         self.attention = Attention(channels) if attention else None
 
     def flow(self, x0: Tensor, graph: Graph) -> Flow:
-        averaging = graph.operator("random_walk", x0.dtype)
+        averaging = graph.operator(self.operator, x0.dtype)
         if self.attention is not None:
             averaging = self.attention(x0, averaging)
         is_fixed = self.attention is None and not averaging.weights.requires_grad

@@ -2,7 +2,16 @@
 
 from dgde_lab.plots import theme
 from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Points, Scale, Surface
-from dgde_lab.plots.figures import band, bundle, curves, history, horizontal, scores, vertical
+from dgde_lab.plots.figures import (
+    band,
+    bundle,
+    curves,
+    history,
+    horizontal,
+    paired_scores,
+    scores,
+    vertical,
+)
 from dgde_lab.plots.networks import edges, groups, layout, network, nodes
 
 __all__ = [
@@ -24,6 +33,7 @@ __all__ = [
     "layout",
     "network",
     "nodes",
+    "paired_scores",
     "scores",
     "theme",
     "vertical",

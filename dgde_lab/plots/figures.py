@@ -43,10 +43,12 @@ def curves(
     title: str = "",
     caption: str = "",
     reference: Mapping[str, Any] | None = None,
+    observed: Any = None,
 ) -> Chart:
     """Named series against x. One of shape (len(x), seeds) shows its mean and a dot for each seed.
 
     `reference` holds theory or trivial baselines, curves or constants, which are drawn dashed.
+    `observed` are measurements at x, drawn as dots.
     """
     x = array(x)
     marks: list[Mark] = []
@@ -58,6 +60,8 @@ def curves(
             marks.append(Points(x.repeat(y.shape[1]), y.ravel(), color=color, size=6, opacity=0.7))
     for (name, values), dash in zip((reference or {}).items(), cycle(["dash", "dot"])):
         marks.append(Line(x, np.broadcast_to(array(values), x.shape), name, theme.INK, 1.4, dash))
+    if observed is not None:
+        marks.append(Points(x, observed, "measured", size=6))
     x_axis, y_axis = (Axis(a) if isinstance(a, str) else a for a in (x_axis, y_axis))
     return Chart([Panel("", marks, x_axis, y_axis)], title, caption, height=340)
 
@@ -87,6 +91,24 @@ def scores(
         rows = Axis(range=(0.5 - len(methods), 0.5), ticks=ticks)
         panels.append(Panel(group, marks, Axis(metric, limits, log), rows))
     return Chart(panels, title, caption, height=130 + 32 * max(map(len, groups.values())))
+
+
+def paired_scores(
+    groups: Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]], metric: str, title: str = ""
+) -> Chart:
+    """As `scores`, for each method under several conditions: the mean and its standard error."""
+    panels = []
+    for group, conditions in groups.items():
+        marks: list[Mark] = []
+        for k, (condition, methods) in enumerate(conditions.items()):
+            color, shift = theme.CYCLE[k], 0.3 * ((len(conditions) - 1) / 2 - k)
+            for row, values in enumerate(map(array, methods.values())):
+                mean, error = values.mean(), values.std(ddof=1) / len(values) ** 0.5
+                marks.append(Line([mean - error, mean + error], [shift - row] * 2, color=color))
+                marks.append(Points(mean, shift - row, condition, color, 7))
+        rows = Axis(ticks={-row: name for row, name in enumerate(methods)})
+        panels.append(Panel(group, marks, Axis(f"{metric} ± standard error"), rows))
+    return Chart(panels, title)
 
 
 def history(result: FitResult, epochs: int | None = None, color: str = theme.BLUE) -> Chart:

@@ -93,7 +93,7 @@ def _draw(axes: Any, mark: Any, zorder: int) -> Any:
     if isinstance(mark, Line):
         if mark.fill:
             return axes.fill(x, y, color=mark.color, linewidth=0, **style)[0]
-        dash = _DASHES[mark.dash]
+        dash, style["snap"] = _DASHES[mark.dash], False  # snapped, thin upright lines vanish
         return axes.plot(x, y, dash, color=mark.color, linewidth=0.72 * mark.width, **style)[0]
     paint: dict[str, Any] = {"color": mark.color, "linewidths": 0}
     if mark.scale:

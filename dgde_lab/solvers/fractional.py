@@ -27,7 +27,7 @@ from dgde_lab.solvers.runge_kutta import count_steps
 
 METHODS = ("predictor", "predictor_corrector")
 MAX_HISTORY = 2**29  # steps times the size of the state: 2 GB for each float32 buffer
-_EXPLOSION = 1e6  # growth beyond this is an error, if the step is also too long to follow it
+_EXPLOSION = 1e3  # growth beyond this is an error, if the step is also too long to follow it
 
 Order = float | Sequence[float] | Tensor
 
@@ -48,7 +48,7 @@ def fdeint(
     """Solve D^β y = f(t, y) from y(t[0]) = y0; the result has shape (len(t), *y0.shape).
 
     The predictor is  yₙ = y₀ + Σⱼ₌₀ⁿ⁻¹ h^β ((n − j)^β − (n − 1 − j)^β) / Γ(β + 1) · f(tⱼ, yⱼ).
-    The whole history counts, exactly, at a cost of N log² N for N steps. Output between two steps
+    The whole history counts, to rounding, at a cost of N log² N for N steps. Output between two steps
     is interpolated linearly. First derivatives reach y0, dy0, β, the order weights and all that
     `f` uses.
 
@@ -64,7 +64,8 @@ def fdeint(
 
     Raises:
         ValueError: for a bad order, step or time, or a history past `MAX_HISTORY` numbers.
-        FloatingPointError: if the state blows up. The message gives the stability limit.
+        FloatingPointError: if the state is not finite, or has grown a thousandfold on steps too
+            long for the field. The message gives the stability limit.
     """
     check_choice("method", method, METHODS)
     check_positive("step_size", step_size)

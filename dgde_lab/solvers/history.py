@@ -1,12 +1,15 @@
 """Weighted sums over a growing history, at nearly linear cost and with their own backward pass."""
 
+import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 _BLOCK = 16  # the newest terms are summed one by one
-_LARGEST_DENSE_BLOCK = 512  # above this, an FFT beats a matrix product
+_LARGEST_DENSE_BLOCK = 32
+_LARGEST_GRAM_MATRIX = 512  # above this, an FFT is the cheaper way to correlate
 
 
 def convolve(a: Tensor, b: Tensor, length: int) -> Tensor:
@@ -19,13 +22,14 @@ class _Convolution:
     """Σⱼ₌₀ⁿ kernel[n − j] · xⱼ, known as soon as xₙ is.
 
     Whenever a block of L = 16·2ᵏ terms is complete, its share of the next L sums is added in one
-    go (Hairer, Lubich and Schlichte's scheme). The result is exact, for O(N log² N) work.
+    go (Hairer, Lubich and Schlichte's scheme). That is exact to rounding, for O(N log² N) work.
     """
 
     def __init__(self, kernel: Tensor, width: int, reach: int) -> None:
         self.count, self.reach = 0, reach
         self.reverse: _Convolution | None = None  # its gradient, during a backward pass
         self.kernel = torch.nn.functional.pad(kernel, (0, len(kernel) + _BLOCK))
+        self.factors: dict[int, tuple[Tensor, Tensor]] = {}
         self.newest = self.kernel[:_BLOCK].flip(0)
         self.terms = kernel.new_empty(len(kernel), width)
         self.sums = kernel.new_zeros(len(kernel), width)
@@ -43,18 +47,40 @@ class _Convolution:
     def _pass_on(self, size: int) -> None:
         past = self.terms[self.count - size : self.count]
         future = self.sums[self.count : self.count + size]
+        lags = self.kernel[1 : size + len(future)]
         if size <= _LARGEST_DENSE_BLOCK:
-            toeplitz = self.kernel[1 : size + len(future)].unfold(0, size, 1).flip(1)
-            future.addmm_(toeplitz, past)
-        else:  # circular, but what wraps around lands on the half that is dropped
-            spectrum = torch.fft.rfft(past.T, 2 * size) * torch.fft.rfft(self.kernel[: 2 * size])
-            future += torch.fft.irfft(spectrum, 2 * size)[:, size : size + len(future)].T
+            future.addmm_(lags.unfold(0, size, 1).flip(1), past)
+        elif len(lags) < self.reach:
+            if len(lags) not in self.factors:
+                self.factors[len(lags)] = _factor(lags, size)
+            left, right = self.factors[len(lags)]
+            future.addmm_(left, right @ past)
+        else:  # short memory has cut the kernel off here, so it is not smooth
+            future += convolve(past.T, lags, len(lags))[:, size - 1 :].T
+
+
+def _factor(lags: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """Thin factors of the block T[i, j] = lags[i + size − 1 − j], right to rounding.
+
+    A power law is a mix of exponentials, so the block's rank grows only with the logarithms of
+    its size and of the precision, and columns at geometrically spaced lags span it.
+    """
+    rows, exact = len(lags) - size + 1, lags.double()
+    rank = (
+        math.ceil(math.log(8 * size) * math.log(4 / torch.finfo(lags.dtype).eps) / math.pi**2) + 2
+    )
+    chosen = np.unique(np.geomspace(1, size, 4 * rank).round().astype(int) - 1).tolist()
+    columns = torch.stack([exact[start : start + rows] for start in chosen], 1)
+    basis = torch.linalg.svd(columns, full_matrices=False).U[:, :rank]
+    overlaps = convolve(basis.T.flip(1), exact, len(lags))[:, rows - 1 :].flip(1)
+    return basis.to(lags), overlaps.to(lags)
 
 
 class History:
     """`push(xₙ)` returns Σⱼ₌₀ⁿ kernel[n − j] · xⱼ, differentiable in every x and in the kernel.
 
-    It takes len(kernel) pushes. With `memory`, only that many of the latest terms count.
+    The kernel must be smooth, as a power law is. It takes len(kernel) pushes. With
+    `memory`, only that many of the latest terms count.
     """
 
     def __init__(self, kernel: Tensor, like: Tensor, memory: int | None = None) -> None:
@@ -103,7 +129,7 @@ class _Push(torch.autograd.Function):
 def _correlate(reversed_grads: Tensor, terms: Tensor) -> Tensor:
     """Σₙ gradₙ · termₙ₋ₖ for each lag k."""
     count = len(terms)
-    if count > _LARGEST_DENSE_BLOCK:
+    if count > _LARGEST_GRAM_MATRIX:
         return convolve(reversed_grads.T, terms.T, count).sum(0).flip(0)
     steps = torch.arange(count, device=terms.device)
     diagonals = (steps[:, None] + steps).flatten()

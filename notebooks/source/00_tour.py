@@ -65,7 +65,7 @@ dg.plots.network(everyone, contacts.labels, f"{contacts.title}: who ever met, by
 # **Predict.** Nobody can talk for a negative number of minutes. Can a smooth curve through the
 # snapshots claim that they did?
 #
-# **Try.** Start at *natural cubic* and look for orange edges. Then move to *linear*, and to
+# **Try.** Start at *natural cubic* and look for orange edges, such as the one between the two ringed people. Then move to *linear*, and to
 # *rectilinear*, which holds each snapshot until the next. Last, move $t$ to a whole hour, and
 # change the interpolation again.
 
@@ -82,7 +82,8 @@ dg.labs.contact_path(contacts)
 # one fails.
 
 # %%
-hourly = contacts.data[:1000].to_snapshots(window=3600, symmetric=True)
+first_events = contacts.data[:1000]
+hourly = first_events.to_snapshots(window=3600, symmetric=True)
 half_past = hourly.times[:8] + 1800
 
 
@@ -123,11 +124,12 @@ dg.labs.fractional_spread(contacts)
 # **What you saw.** The destination is the same, but the journey is different in kind. At
 # $\beta = 1$ the distance to equilibrium falls off a cliff. At $0.95$, only a little lower, the
 # cliff ends on a straight slope, and the decay goes on as $t^{-\beta}$. To come ten times closer
-# then takes $10^{1/\beta}$ times as long. A network built on this equation can be very deep and
-# still remember which node is which.
+# then takes $10^{1/\beta}$ times as long. A network built on this equation still forgets which node is
+# which, but so slowly that it can be very deep.
 
 # %%
-diffusion = dg.solvers.ExactDiffusion(everyone.replace(edge_weight=None), "random_walk")
+acquainted = everyone.replace(edge_weight=None)  # every edge counts the same, as in the lab
+diffusion = dg.solvers.ExactDiffusion(acquainted, operator="random_walk")
 heat = torch.eye(everyone.num_nodes, 1, dtype=torch.float64)  # all of it on person 0
 
 for beta in (0.4, 0.6, 0.8):
@@ -146,10 +148,13 @@ for beta in (0.4, 0.6, 0.8):
 # $$h \leftarrow h + \varepsilon \tanh\big((W - W^\top - \gamma I)\, h + \Phi\big).$$
 #
 # Here $h$ is a node's state, $\Phi$ is the message from its neighbours, $\varepsilon = 0.25$ is
-# the step, and $\gamma$ is a damping. The fate of a small signal is decided by the eigenvalues
-# $\lambda$ of the map inside the $\tanh$. One step multiplies each of its modes by
-# $|1 + \varepsilon\lambda|$, which is below 1 only inside a disc of the complex plane. The lab shows
-# that disc's right edge in blue, stretched because the two axes have different scales.
+# the step, and $\gamma$ is a damping. A small signal splits into **modes**, the eigenvectors of
+# the map inside the $\tanh$, and one step multiplies the size of each by $|1 + \varepsilon\lambda|$,
+# where $\lambda$ is its eigenvalue. That is below 1 only inside a disc of the complex plane, whose right
+# edge the lab shows in blue, stretched by the scales of the axes.
+#
+# An antisymmetric matrix has imaginary eigenvalues $i\omega$: pure rotations, at speeds $\omega$. Damping
+# makes them $-\gamma + i\omega$, the pink dots. The grey dots are what the neighbours' messages make of them.
 #
 # **Predict.** A pure rotation, $\gamma = 0$, keeps lengths. Will it keep the signal's size?
 #
@@ -161,9 +166,10 @@ dg.labs.damped_rotation(contacts)
 # %% [markdown]
 # **What you saw.** At $\gamma = 0$ the signal grows a thousandfold. The *equation* only rotates,
 # but a *step* follows the tangent of the circle, and so lands slightly outside it every time.
-# Damping slides the eigenvalues to the left. Just as the last of them enters the disc, the signal
-# lasts; any further, and it fades. So $\gamma$ is there to pay for the solver's error, and anything
-# above that price is forgetting.
+# Damping slides the eigenvalues to the left. When the outermost lie about on the edge of the disc, the signal
+# lasts; any further, and it fades. So $\gamma$ is there to pay for the error of taking finite steps. It
+# can settle that bill for one speed only: the dotted line shows that slower rotations are already being
+# forgotten. A smaller $\varepsilon$ needs less damping, and so narrows that gap.
 
 # %%
 torch.manual_seed(0)
@@ -183,7 +189,9 @@ assert dg.probes.amplification(eigenvalues - 0.5, 0.25).max() < 1  # until γ pu
 
 # %% tags=["nbval-ignore-output"]
 task = dg.tasks.TrajectoryFit(dg.simulate("heat", graph="grid", num_nodes=49, k=0.2))
-model = dg.models.GNCDE(1, 16, 1, method="euler", step_size=0.25)
+model = dg.models.GNCDE(
+    in_channels=1, hidden_channels=16, out_channels=1, method="euler", step_size=0.25
+)
 result = dg.fit(model, task, epochs=150)
 result
 
@@ -192,8 +200,9 @@ assert result.validation < result.validations[0] / 4  # it learned
 assert result.baselines["persistence"] < result.test  # and a trivial rule is better still
 
 # %% [markdown]
-# The score is a mean absolute error (MAE). The number in brackets belongs to *persistence*, the
-# rule "nothing has changed since I last looked", and it is the lower of the two. You will find a
+# The score adds two mean absolute errors (MAE): between the training times, and after them. The
+# number in brackets belongs to *persistence*, which just repeats the latest true state in the training
+# data. It is the lower of the two. You will find a
 # trivial baseline beside every score in this course, and we will say so when it wins.
 #
 # ## A map of the course
@@ -205,7 +214,7 @@ assert result.baselines["persistence"] < result.test  # and a trivial rule is be
 # |---|---|---|
 # | GN-CDE | a graph path drives the field | graphs that evolve |
 # | PENG-CDE | the same, in every way that ignores how nodes are numbered | fewer parameters, any graph size |
-# | FROND | the derivative has order β | depth without oversmoothing |
+# | FROND | the derivative has order β | much slower oversmoothing |
 # | PH-DGN | the field conserves an energy | long range on one graph |
 # | CTAN | the field is antisymmetric | long range in a stream of events |
 #
@@ -282,7 +291,7 @@ check()
 #
 # - Interpolation turns snapshots into a path, and each way of doing it invents something.
 # - An order $\beta < 1$ turns exponential smoothing into a slow power law.
-# - Antisymmetry keeps a signal alive, provided that $\gamma$ just cancels the solver's error.
+# - Antisymmetry only rotates a signal. Finite steps make it grow, and $\gamma$ trades that for forgetting.
 #
 # **Papers.** GN-CDE: *Learning Dynamic Graph Embeddings with Neural Controlled Differential
 # Equations*. FROND: *Unleashing the Potential of Fractional Calculus in Graph Neural Networks with

@@ -188,13 +188,13 @@ dg.plots.curves(
 #
 # | System | $dx_i/dt$ | In words |
 # |---|---|---|
-# | heat | $-\sum_j A_{ij}(x_i - x_j)$ | level out |
+# | heat | $-k \sum_j A_{ij}(x_i - x_j)$ | level out |
 # | gene | $-x_i + \sum_j A_{ij}\, x_j^2 / (1 + x_j^2)$ | decay, unless active neighbours switch you on |
 # | wealth | $-0.5\,x_i + x_i^{0.6} + \sum_j A_{ij}(x_j - x_i)$ | grow with diminishing returns, and trade |
-# | opinion | $-x_i + \sigma\big(\sum_j A_{ij} x_j\big)$ | move to 1 if most neighbours lean that way, else to 0 |
+# | opinion | $-x_i + \mathrm{step}\big(\sum_j A_{ij} x_j - d_i/2\big)$ | move to 1 if most neighbours lean that way, else to 0 |
 #
-# The constants for wealth and opinion are our own choice. In opinion, $\sigma$ is a smooth step at
-# half the node's degree.
+# The constants for wealth and opinion are our own choice. In opinion, $d_i$ is the node's degree, and
+# step rises smoothly from 0 to 1 as its argument passes 0.
 #
 # Each system runs on five families of graphs: a *grid* with eight neighbours; a *random* graph, where
 # every pair is equally likely to be joined; a *power law* graph with a few hubs; a *small world*,
@@ -237,7 +237,7 @@ for family, camps in [("community", 2), ("random", 1)]:
 # %% [markdown]
 # ## A warning about benchmarks
 #
-# Look at heat again: well before the end, nothing is moving. The GN-CDE paper tests *extrapolation*
+# Look at heat again: by $t = 3$ little is moving, and the benchmark runs until $t = 5$. The GN-CDE paper tests *extrapolation*
 # on the last 20 of 120 snapshots. If the system has settled by then, the rule "repeat the last state
 # you were shown", called **persistence**, is nearly perfect without learning anything. Here is its
 # mean absolute error (MAE) on the paper's 400-node grid, and with heat that flows more slowly.
@@ -249,10 +249,11 @@ for k in (1.0, 0.2):
     persistence[k] = task.baselines("extrapolation")["persistence"]
     print(f"k = {k}: persistence extrapolates with MAE {persistence[k]:.3f}")
 
-assert persistence[1.0] < 0.03 and persistence[0.2] > 3 * persistence[1.0]
+assert persistence[1.0] < 0.03 and 15 < persistence[0.2] / persistence[1.0] < 25
 
 # %% [markdown]
-# The states start as high as 25, so these errors are tiny. Keep them in mind for lesson 04, where
+# At the paper's $k = 1$ there is almost nothing left to predict. At $k = 0.2$ persistence is about twenty
+# times worse, which makes a fairer test. Keep both in mind for lesson 04, where
 # trained models meet the same test.
 #
 # ## Your own events

@@ -38,7 +38,8 @@ task = dg.tasks.NodeClassification(dg.tasks.labelled_graph(num_nodes=300, homoph
 
 def accuracy(kind, depth, seed):
     torch.manual_seed(seed)
-    return dg.fit(kind(16, 16, 4, num_layers=depth), task, seed, progress=False).test
+    model = kind(in_channels=16, hidden_channels=16, out_channels=4, num_layers=depth)
+    return dg.fit(model, task, seed, progress=False).test
 
 
 depths = [1, 2, 4, 8, 16]
@@ -56,8 +57,10 @@ dg.plots.curves(
 )
 
 # %% [markdown]
-# A few layers help a great deal. Sixteen undo it all. To see why, we need a way to think about many
-# layers at once.
+# A few layers help a great deal. Sixteen undo it all. The first culprit is one that every deep network
+# knows: a long product of weight matrices is hard to train, and residual connections are the usual cure. But
+# behind it wait three more, which stay even when there are no weights at all. To see those, we need a way to
+# think about many layers at once.
 #
 # ## A layer is a step
 #
@@ -132,8 +135,8 @@ dg.labs.solver_steps()
 # 40% higher, $h\lambda \approx 2.79$.
 #
 # Nothing is wrong with the *equation* here. The fault is the solver's. It is also one reason why graph
-# networks normalise their matrices: the normalised Laplacian has $\lambda \le 2$ on every graph, so any
-# $h < 1$ is safe.
+# networks normalise their matrices: the normalised Laplacian $I - D^{-1/2} A D^{-1/2}$ has $\lambda \le 2$ on
+# every graph, so no $h \le 1$ blows up.
 
 # %%
 grid = dg.graphs.generate("grid", num_nodes=64)
@@ -172,9 +175,9 @@ by_hand = 0.5 * (A * (z0 - z0.T) ** 2).sum()
 assert by_hand == dg.probes.dirichlet_energy(z0, line) == 16
 
 # %% [markdown]
-# The largest eigenvalue of $\hat A$ is 1. Its mode is the same on every node, but for a factor
-# $\sqrt{1 + \text{degree}}$, which the lab divides out before it takes the energy. Every other mode
-# shrinks in each layer at least by $\mu$, the next largest eigenvalue in size. Energy is a square, so
+# The largest eigenvalue of $\hat A$ is 1, and its mode has the value $\sqrt{1 + d_i}$ on a node of degree
+# $d_i$. That mode never decays. To leave it out, the lab takes the energy of $z_i / \sqrt{1 + d_i}$, which is
+# the probe's `normalized=True`. On a connected graph, every other mode shrinks in each layer at least by $\mu$, the next largest eigenvalue in size. Energy is a square, so
 # after $k$ layers at most $\mu^{2k}$ of it is left.
 #
 # **Predict.** Which graph forgets its features fastest: the grid, the four communities, or the random
@@ -209,6 +212,32 @@ def second_eigenvalue(family):
 assert second_eigenvalue("random") < second_eigenvalue("community") < second_eigenvalue("grid")
 
 # %% [markdown]
+# What does that do to a task? Go back to the graph from the start of the lesson. Average its features
+# $k$ times, with no weights to train, and fit only a linear classifier on the result.
+
+# %% tags=["nbval-ignore-output"]
+smoothing, rounds, averaged = task.graph.operator("gcn").to_dense(), [1, 4, 16, 64, 256], []
+for k in tqdm(rounds):
+    smoothed = task.graph.replace(x=torch.matrix_power(smoothing, k) @ task.x)
+    torch.manual_seed(0)
+    linear = dg.models.MLP(in_channels=16, hidden_channels=16, out_channels=4, num_layers=1)
+    averaged.append(
+        dg.fit(
+            linear,
+            dg.tasks.NodeClassification(smoothed),
+            epochs=300,
+            learning_rate=0.1,
+            progress=False,
+        ).test
+    )
+print("accuracy:", ", ".join(f"{a:.2f} after {k}" for k, a in zip(rounds, averaged, strict=True)))
+
+assert averaged[2] > 0.8 and averaged[-1] < 0.4
+
+# %% [markdown]
+# Sixteen rounds of averaging do little harm, so smoothing is not what sank our GCN. It comes later, and
+# then no training can undo it.
+#
 # Unlike blow-up, this is no fault of the solver. A smaller step would only follow the same decay more
 # faithfully. The cure has to change the *equation*.
 #
@@ -243,9 +272,9 @@ two_layers
 dg.labs.fading_gradients()
 
 # %% [markdown]
-# **What you saw.** About a billionth. Being within reach is not the same as being heard. The entries of
+# **What you saw.** With 20 layers, about a billionth. Being within reach is not the same as being heard. The entries of
 # $\hat A^k$ are, but for degrees, the chances that a random walk of $k$ steps ends at each node, and
-# a random walk gets only about $\sqrt k$ hops from home. To hear twice as far takes four times the
+# on a line or a grid such a walk gets only about $\sqrt k$ hops from home. To hear twice as far takes four times the
 # layers, and by then oversmoothing has set in.
 
 # %%
@@ -258,9 +287,7 @@ heard = dg.probes.sensitivity(lambda x: deep(x, long_line), torch.randn(33, 8).d
 assert 1e-11 < heard[20] / heard.max() < 1e-7 and heard[21] == 0
 
 # %% [markdown]
-# Our sixteen-layer GCN suffered from more than smoothing: a long product of weight matrices is hard to
-# train on any data. But smoothing and fading remain even with no weights at all, and they tell us
-# what to redesign.
+# Knowing whose fault each failure is tells us what to redesign.
 #
 # | Problem | Whose fault | Remedy |
 # |---|---|---|
@@ -335,7 +362,7 @@ check()
 #
 # - A residual network is Euler's method. Field and solver are separate choices.
 # - A step that is too long for the fastest mode blows up: for Euler, when $h\lambda > 2$.
-# - A GCN diffuses. Its Dirichlet energy falls as $\mu^{2k}$, and its hearing reaches about $\sqrt k$ hops.
+# - A GCN diffuses. Its Dirichlet energy falls as $\mu^{2k}$, and on a line it hears about $\sqrt k$ hops far.
 #
 # **Paper.** Section 2.2 of *Learning Dynamic Graph Embeddings with Neural Controlled Differential
 # Equations* introduces neural ODEs as the continuous form of residual networks.

@@ -28,13 +28,14 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 # ## Why a path?
 #
 # The lazy answer is to keep the last snapshot until the next arrives. Then $A(t)$ is a staircase, and
-# its derivative is zero everywhere, except at the steps, where it does not exist. But the models of the
-# next lesson are driven by that derivative:
+# its derivative is zero everywhere, except at the steps, where it does not exist. But the next lesson wants a model that
+# is driven by that derivative. In its most general form,
 #
 # $$dZ = f(Z)\, dA, \qquad \text{which means} \qquad \frac{dZ}{ds} = f(Z)\,\frac{dA}{ds}.$$
 #
-# This is a **controlled differential equation** (CDE), and $A$ is its **control**: the state moves when
-# the control moves. On a staircase it would never move at all. We need a continuous path $A(s)$ through
+# This is a **controlled differential equation** (CDE), and $A$ is its **control**: $f(Z)$ says how
+# each entry of the state $Z$ answers to a change in each entry of $A$. The tour's GN-CDE is a cheap version of
+# this, with the clock as a second control. On a staircase, $dA/ds$ would tell it nothing. We need a continuous path $A(s)$ through
 # the snapshots $A_0, A_1, \dots$, which were seen at the times $t_0, t_1, \dots$, called **knots**. The path's
 # parameter $s$ is simply the time, with one exception that you will meet in a moment.
 #
@@ -95,7 +96,7 @@ dg.labs.one_edge()
 
 # %% [markdown]
 # **What you saw.** A short gap forces a steep slope. A smooth curve cannot change its slope at once, so it
-# carries that slope into the long pieces nearby, and **overshoots**. The natural cubic dives below −3
+# carries that slope into the long pieces nearby, and **overshoots**. At $\Delta t = 0.1$ the natural cubic dives below −3
 # *before* the edge appears. Hermite overshoots only afterwards. Linear stays in range, with a tall, narrow
 # spike in its derivative. Rectilinear does not notice the gap at all.
 #
@@ -110,7 +111,9 @@ knots, weights = [0, 1, 2.9, 3, 4, 5], [0, 0, 0, 1, 1, 1]
 for scheme in dg.solvers.INTERPOLATIONS:
     edge = edge_path(knots, weights, scheme)
     values = edge.edge_weights(0, 1, torch.linspace(*edge.interval, 1001))
-    print(f"{scheme:14} runs from {values.min():z4.1f} to {values.max():.1f}")
+    print(
+        f"{scheme:14} undershoots by {values.min().abs():.1f}, overshoots by {(values.max() - 1).abs():.1f}"
+    )
 
 # %% [markdown]
 # ## Whose past moves?
@@ -128,10 +131,10 @@ for scheme in dg.solvers.INTERPOLATIONS:
 dg.labs.future_snapshot()
 
 # %% [markdown]
-# **What you saw.** Under the natural cubic, *everything* moves. The trace shrinks almost fourfold with each
-# knot, but never to zero, and a network can learn to amplify it. Such a model scores well in your tests and
+# **What you saw.** Under the natural cubic, everything between the knots moves. The trace shrinks almost
+# fourfold from each piece to the one before, but it never ends, and a network can learn to amplify it. Such a model scores well in your tests and
 # fails in use, where tomorrow really is unknown. Linear and hermite look one observation ahead: they are
-# safe at the knots, and not between them. Only rectilinear never looks ahead.
+# safe at a knot where the edge was observed, and nowhere else. Only rectilinear never looks ahead at the weights.
 #
 # There is a simple way to be safe with any scheme: **build the path from past snapshots alone.** The
 # forecasting task of lesson 04 does so.
@@ -167,7 +170,8 @@ dg.labs.missing_values()
 # %% [markdown]
 # **What you saw.** With NaN the path hardly suffers, until the gaps grow as long as the wiggles of the true
 # weight. With zeros, each missing value is a plunge and a recovery: two large, false changes for a CDE
-# to react to. Here smoothness earns its keep, as the true weight is smooth too. Rectilinear always lags
+# to react to. Bridging a gap reads the next observation, however late it comes, so it is one more way to leak
+# the future. Here smoothness earns its keep, as the true weight is smooth too. Rectilinear always lags
 # behind, which is the price of never looking ahead.
 #
 # At the ends there is nothing to bridge to. After its last observation a weight holds. Before its first it
@@ -279,8 +283,8 @@ print(
 # To finish, here is the tour's first lab again, with every edge of a real office interpolated at once (SocioPatterns;
 # Génois et al., 2015). You can now explain all of it.
 #
-# **Predict, then try.** The pair on the right has one long talk. On which side of it will *hermite* turn
-# negative, and on which side *natural cubic*? Does *rectilinear* ever show a talk before it has happened?
+# **Predict, then try.** The pair on the right has one long talk. Which of *hermite* and *natural cubic* will dip below
+# zero before that talk, and which will overshoot its peak the more? Does *rectilinear* ever show a talk before it has happened?
 
 # %% tags=["nbval-ignore-output"]
 contacts = dg.tasks.load("workplace2013", stand_in=True)
@@ -289,8 +293,8 @@ contacts = dg.tasks.load("workplace2013", stand_in=True)
 dg.labs.contact_path(contacts).set(interpolation="hermite")
 
 # %% [markdown]
-# Hermite can dip only after a fall, since it continues the slope it arrived with. The natural cubic dips before the
-# talk as well. Rectilinear shows each hour's talk only once that hour is over.
+# Only the natural cubic dips beforehand. Hermite keeps the slope it arrived with, so it overshoots the peak the more, and
+# it turns negative only on edges that have just fallen to zero. Rectilinear shows each hour's talk only once that hour is over.
 #
 # ## Exercises
 #

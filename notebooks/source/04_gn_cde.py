@@ -316,8 +316,8 @@ dg.plots.scores(
 
 # %% [markdown]
 # **The paper's level of error is within reach, and its ranking is not.** On heat, the graph ODE gets below the paper's best figure, and GN-CDE comes close to it. On
-# gene regulation, both are well below. But GN-CDE's threefold lead is gone. It trails the graph ODE on heat, and on gene regulation their seeds overlap.
-# That should not surprise you by now: the true system *is* an ODE on the last snapshot, so $dA/ds$ has nothing to add but kicks.
+# gene regulation, both are well below. But GN-CDE's threefold lead is gone. It trails the graph ODE on heat, and on gene regulation it leads by 14%, where the paper has 56%.
+# That should not surprise you by now: the true system *is* an ODE on the last snapshot, so $dA/ds$ has little to add but kicks.
 #
 # Two more rows deserve a look. STG-NCDE, which the paper puts last on gene regulation, does well here. It has parameters for each node, and with only one trajectory to fit, it can learn that
 # trajectory by heart. And persistence, which the paper does not show, beats every model on average. This benchmark tests curve fitting more than it tests the learning of dynamics.
@@ -329,7 +329,7 @@ heat, gene = (
 
 assert heat["graph ODE"].mean() < 0.369 < heat["GN-CDE"].mean() < 0.45
 assert max(gene["GN-CDE"].mean(), gene["graph ODE"].mean()) < 1.388
-assert gene["graph ODE"].min() < gene["GN-CDE"].max()
+assert (gene["GN-CDE"] < gene["graph ODE"]).all() and gene["GN-CDE"].mean() > 0.85 * gene["graph ODE"].mean()
 assert all(
     min(scores, key=lambda name: scores[name].mean()) == "persistence" for scores in (heat, gene)
 )
@@ -342,6 +342,10 @@ schemes = dg.experiments.load_results("gncde-interpolation").scores(by="interpol
 cases = dg.experiments.load_results("gncde-covid").scores()
 table_ii = {"linear": 0.453, "rectilinear": 0.873, "hermite": 0.491, "natural_cubic": 0.369}
 
+assert min(table_ii, key=lambda name: sum(schemes[name])) == "natural_cubic"
+assert sum(schemes["rectilinear"]) < sum(schemes["hermite"]) and min(schemes["rectilinear"]) < max(
+    schemes["natural_cubic"]
+)
 assert max(cases["GN-CDE"]) < min(
     cases["graph ODE"] + cases["moving average"] + cases["persistence"]
 )
@@ -353,7 +357,8 @@ dg.plots.scores(
 )
 
 # %% [markdown]
-# INTERPOLATION_VERDICT
+# The natural cubic has the best mean here too, but rectilinear is not last, and the seeds of the schemes overlap. Three seeds cannot
+# settle the order. A model that is *trained* on kicks learns to live with them.
 #
 # On the real data, control pays. Every seed of GN-CDE beats both trivial rules and the graph ODE, which sees the counts of the first day only. The margin over the moving average is
 # about 9%, on a test of only eleven days and STG-NCDE does as well.

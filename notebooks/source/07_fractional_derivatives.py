@@ -45,10 +45,15 @@ torch.set_num_threads(1)  # problems this small run faster on one thread
 #
 # This is what the **fractional equation** $D^\beta x = f(x)$ means, and $D^\beta$ is the **Caputo derivative** of order $\beta$. The
 # gamma function extends the factorial, with $\Gamma(n + 1) = n!$. At $\beta = 1$ the weight is 1, and we are back at the ordinary equation. At
-# $\beta = 2$ the formula integrates twice, so $f$ is an acceleration. The orders in between are new.
+# $\beta = 2$ the formula integrates twice, so $f$ is the acceleration of something that starts from rest. The orders in between are new.
 #
 # For $\beta < 1$, old slopes fade. Ground that was gained long ago is slowly lost again, so the state is always being drawn back towards its
-# start. And to know how much is being lost just now, you need the whole history. That is the memory.
+# start. And to know how much is being lost just now, you need the whole history. That is the memory. Solved for $f$, the same equation gives the derivative itself, for $\beta < 1$:
+#
+# $$D^\beta x(t) = \frac{1}{\Gamma(1 - \beta)} \int_0^t (t - \tau)^{-\beta}\, x'(\tau)\, d\tau .$$
+#
+# This is the tour's weighted average of past changes. The two views agree: the smaller $\beta$, the more an old *change* of $x$ still counts against $f$, and so the
+# sooner an old push by $f$ is undone.
 #
 # The solution of $D^\beta x = -\lambda x$ from $x(0) = 1$ is $E_\beta(-\lambda t^\beta)$, where $E_\beta$ is the **Mittag-Leffler function**. It is the
 # exponential series with a stretched factorial:
@@ -60,7 +65,7 @@ torch.set_num_threads(1)  # problems this small run faster on one thread
 
 # %%
 def series(z, beta):
-    return sum(z**k / math.gamma(beta * k + 1) for k in range(160))
+    return sum(z**k / math.gamma(beta * k + 1) for k in range(280))
 
 
 for z in (-1.0, -10.0):
@@ -116,9 +121,9 @@ assert dg.mittag_leffler(-(t**1.5), 1.5).min() < 0
 dg.labs.memory_weights()
 
 # %% [markdown]
-# **What you saw.** At $\beta = 1$ one arc is left: a ResNet. Below 1 the previous layer still leads, but the weights fall only as a power of the
-# distance, and all that would go to layers before the first goes to the input. At $\beta = 0.6$ the input's 11% is almost level with the 12% of layer 10.
-# That standing connection to the input is what keeps a deep network from forgetting it.
+# **What you saw.** At $\beta = 1$ one arc is left: a ResNet. Below 1 the weights fall only as a power of the distance, and all that
+# would go to layers before the first goes to the input. At $\beta = 0.6$ the previous layer leads, and the input's 11% is almost level with the 12%
+# of layer 10. At $0.1$ the input takes nearly three quarters. That direct connection fades with depth $n$, but only as $n^{-\beta}$, so the network forgets slowly.
 #
 # ## Solving it
 #
@@ -142,10 +147,14 @@ def predictor(f, x0, beta, h, steps):
 
 
 one = torch.tensor(1.0, dtype=torch.float64)
-predictor(lambda x: -x, one, beta=0.5, h=0.25, steps=3)
+print("predictor:", predictor(lambda x: -x, one, beta=0.5, h=0.25, steps=3).numpy().round(3))
+print("exact:    ", dg.mittag_leffler(-((0.25 * torch.arange(4.0)) ** 0.5), 0.5).numpy().round(3))
 
 # %% [markdown]
-# `dg.fdeint` is called like torchdiffeq's `odeint`, with the order as one more argument, and gives the same numbers. It also has a
+# The zigzag is no bug. The true slope flattens at once, so a long first step overshoots, and the next makes up for it. This loop and the layer with skip connections
+# are two discretisations of one equation, and they meet as $h$ shrinks.
+#
+# `dg.fdeint(f, x0, times, beta)` gives the same numbers as our loop. It also has a
 # **predictor-corrector**, which takes the predictor's answer as a guess, reads the slope there, and does the integral again with slopes that vary linearly.
 
 # %%
@@ -158,7 +167,7 @@ torch.testing.assert_close(ours, predictor(lambda x: -x, one, beta=0.5, h=0.25, 
 # In lesson 02, Euler blew up once $\lambda h$ passed 2. Here the quantity that matters is $\lambda h^\beta$, and the limit, drawn on the right of the lab,
 # falls from 2 to about 1 as $\beta$ gets small.
 #
-# **Predict.** The solver is stable at $\beta = 0.7$ and $h = 0.2$. You lower $\beta$ to 0.2, and it blows up. Will a step ten times smaller save it?
+# **Predict.** With $\lambda = 2$, the solver is stable at $\beta = 0.7$ and $h = 0.2$. You lower $\beta$ to 0.2, and it blows up. Will a step ten times smaller save it?
 #
 # **Try.** At $\beta = 0.7$, shrink the step, with each solver. Then set $\beta = 0.2$, and go through all the steps.
 
@@ -167,8 +176,8 @@ dg.labs.fractional_steps()
 
 # %% [markdown]
 # **What you saw.** Only just. A tenth of the step lowers $h^{0.2}$ by a mere 37%, and at $\beta = 0.1$ no step on the slider is small enough. At small orders, the
-# usual remedy hardly works. The good remedy is to keep $\lambda$ small, and lesson 08 builds its field so that $\lambda \le 1$. Outside a lab, `fdeint` stops with an error that
-# tells you the limit.
+# usual remedy hardly works. The good remedy is to keep $\lambda$ small, and lesson 08 builds its field so that $\lambda \le 1$. Outside a lab, once such a state has grown a thousandfold,
+# `fdeint` raises an error that tells you the limit.
 
 
 # %%
@@ -226,7 +235,8 @@ dg.labs.short_memory()
 # were the steepest, and when they drop out of the sum, the ground they gained is lost. Even $K = 190$ goes badly wrong at the end. Short memory solves a *different* equation,
 # which may be a fine network, but has no power law.
 #
-# Nor is it needed. The sum is a convolution, and `fdeint` does it in blocks that double in size, with matrix products and FFTs. That is exact, and ten times the steps
+# Nor is it needed. The sum is a convolution, and `fdeint` does it in blocks that double in size, each of which a few thin matrix products can
+# handle. That is exact to rounding, and ten times the steps
 # cost only a little more than ten times as much.
 
 # %%
@@ -241,11 +251,11 @@ assert abs(full / exact - 1) < 0.01 and 15 < short / exact < 17 and long / exact
 # ## A walker who goes back
 #
 # Ordinary diffusion is the law of a random walk: many walkers hop to random neighbours, and their histogram obeys the heat equation. The weights $c_k$ are positive and sum to 1, so
-# they can be probabilities too. In each step of length $h$, a walker
+# they can be probabilities too. In each step of length $h$, which must be short enough that $h^\beta \le \beta$, a walker
 #
 # - hops to a random neighbour, with probability $h^\beta$;
 # - stays, with probability $c_1 - h^\beta$;
-# - **returns to where it was** $k - 1$ steps ago, with probability $c_k$;
+# - **returns to where it was** $k - 1$ steps ago, with probability $c_k$, for $k \ge 2$;
 # - or returns to its start, with what probability is left.
 #
 # Where it goes next depends on its whole past, so this walk is not a Markov chain. Its histogram follows the layer with the skip connections above, and so, as $h$ shrinks, fractional diffusion.
@@ -308,7 +318,7 @@ dg.plots.curves(
     {"β learned": fractional, "β = 1": exponential},
     "time t",
     "x",
-    reference={"measured": measured},
+    observed=measured,
 )
 
 # %% [markdown]

@@ -1,0 +1,395 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 08 · FROND: does memory cure oversmoothing?
+#
+# FROND takes any graph ODE, and changes one symbol: $d/dt$ becomes $D^\beta$. Its paper says that this tames oversmoothing and raises accuracy.
+# Those are two claims. Do both hold?
+#
+# **You will learn** to build FROND, measure how it smooths, swap its field, and learn its order, and where $\beta < 1$ pays and where it does not.
+# **Time:** 40 minutes to read, about 60 seconds to run. It builds on lessons 02 and 07.
+
+# %%
+import math
+
+import torch
+
+import dgde_lab as dg
+
+torch.set_num_threads(1)  # graphs this small run faster on one thread
+
+# %% [markdown]
+# ## The failure, on real data
+#
+# Cora is a network of 2,708 papers and their citations (Yang, Cohen and Salakhutdinov, 2016). Each paper has a bag of words and one of seven topics, and only 140 topics are given
+# for training. Our model encodes the words linearly, lets the result diffuse, and classifies it:
+#
+# $$D^\beta X = \tfrac12\,(\hat A - I)\, X .$$
+#
+# Here $\hat A$ replaces each node by the plain mean of itself and its neighbours. The $\tfrac12$ puts every rate $\lambda$ between 0 and 1, so by lesson 07, steps of size 1 are stable
+# for every $\beta \le 1$. A step is a layer. With $\beta = 1$ the model is called GRAND-l, for *linear graph neural diffusion*, and with $\beta < 1$ it is F-GRAND-l.
+#
+# The layers have no weights, so depth cannot make this model hard to train, as it did the GCN of lesson 02. Whatever goes wrong is smoothing alone.
+
+# %% tags=["nbval-ignore-output"]
+cora = dg.tasks.load("cora", stand_in=True)
+task = dg.tasks.NodeClassification(cora.data, cora.splits[0])
+
+
+def frond(beta, layers, **options):
+    torch.manual_seed(0)
+    sizes = task.x.shape[1], 32, task.num_classes
+    return dg.models.FROND(
+        *sizes, beta, num_steps=layers, dropout=0.5, input_dropout=0.5, **options
+    )
+
+
+accuracy = {}
+for beta, layers in [(1.0, 16), (1.0, 256), (0.5, 256)]:
+    result = dg.fit(frond(beta, layers), task, epochs=80)
+    accuracy[beta, layers] = result.test
+    print(f"β = {beta}, {layers:3} layers. {result}")
+
+if cora.is_real:
+    assert accuracy[1.0, 256] < min(accuracy[1.0, 16], accuracy[0.5, 256]) - 0.05
+
+# %% [markdown]
+# At 256 layers, ordinary diffusion has washed out much of what it needs. With $\beta = 0.5$ the same 256 layers do no harm. The rest of the lesson is about why, and whether that is a *gain*.
+#
+# ## FROND in a dozen lines
+#
+# It is the predictor of lesson 07, with a matrix for a state. Take three nodes in a line, with the values $(4, 0, 0)$. By hand: $\hat A X = (2, \tfrac43, 0)$, so the first slope is $(-1, \tfrac23, 0)$.
+# With $\beta = \tfrac12$ and $h = 1$, its weight is $1/\Gamma(\tfrac32) = 1.128$, and the first layer gives $(2.87, 0.75, 0)$.
+
+# %%
+A = torch.tensor([[1.0, 1, 0], [1, 1, 1], [0, 1, 1]])  # the line, with self-loops
+A_hat = A / A.sum(1, keepdim=True)
+
+
+def f_grand_l(x0, beta, layers):
+    x, slopes = x0, []
+    for n in range(1, layers + 1):
+        slopes.append((A_hat @ x - x) / 2)
+        weights = [((n - j) ** beta - (n - 1 - j) ** beta) / math.gamma(beta + 1) for j in range(n)]
+        x = x0 + sum(w * slope for w, slope in zip(weights, slopes, strict=True))
+    return x
+
+
+x = torch.tensor([[4.0], [0], [0]])
+f_grand_l(x, beta=0.5, layers=1).flatten().numpy().round(2)
+
+# %%
+tiny = dg.models.FROND(in_channels=1, hidden_channels=4, out_channels=2, beta=0.5, num_steps=40)
+ours = tiny.decoder(f_grand_l(tiny.encoder(x), beta=0.5, layers=40).relu())
+
+torch.testing.assert_close(tiny(x, dg.graphs.line(3)), ours)
+
+# %% [markdown]
+# The package got there by another road. The field is linear, so the result of all the layers is a polynomial in $\hat A$, applied to the input. On an undirected graph, a short series of Chebyshev
+# polynomials matches it to rounding. A few dozen sparse products stand in for hundreds of layers, with no history to keep, which is why the deep runs above took hardly longer than the shallow one.
+#
+# ## How fast does it smooth?
+#
+# Each mode of the graph decays as $E_\beta(-\lambda t^\beta)$, and so in the end as $t^{-\beta}$. So should the distance to equilibrium, where all nodes are equal. The Dirichlet energy is a square, and should go as $t^{-2\beta}$.
+#
+# **Predict.** At $\beta = 0.6$, how many layers does it take to come ten times closer to equilibrium? Does smoothing ever *stop*?
+#
+# **Try.** $\beta = 1$, $0.9$ and $0.6$. Then $0.2$, where the power law breaks down. Then *community* at $0.9$.
+
+# %%
+dg.labs.deep_diffusion()
+
+# %% [markdown]
+# **What you saw.** The measurement lies on the theory. Ten times closer takes $10^{1/0.6} \approx 46$ times the layers, where $\beta = 1$ needs ten *more* layers. Smoothing never stops, but it becomes very slow.
+# The law holds once $\lambda t^\beta$ is large. With a small $\beta$, or the small $\lambda$ of separate communities, 500 layers are not enough to get there.
+
+# %%
+graph, depths = dg.graphs.generate("random", num_nodes=100), torch.arange(501)
+for beta in (1.0, 0.6):
+    torch.manual_seed(0)
+    states = (
+        dg.models.FROND(2, 4, 1, beta, num_steps=500)
+        .double()
+        .trajectory(torch.randn(100, 2).double(), graph)
+    )
+    decay = dg.probes.decay_rate(depths, dg.probes.dirichlet_energy(states, graph))
+    print(f"β = {beta}: the energy's decay is {decay.kind}, at rate {decay.rate:.1f}")
+
+assert abs(decay.rate - 2 * 0.6) < 0.05
+
+# %% [markdown]
+# ## Depth and accuracy
+#
+# Now the same on Cora, with three seeds for each point. These runs are stored; the title gives the command that makes them. The GCN has the same width and regularisation.
+
+# %%
+stored = dg.experiments.load_results("frond-depth")
+layers = [2, 4, 16, 64, 256]
+by_depth = {
+    name: stored.scores(by="depth", model=name)
+    for name in ("β = 1", "β = 0.9", "β = 0.7", "β = 0.5", "GCN")
+}
+series = {name: torch.tensor([scores[d] for d in layers]) for name, scores in by_depth.items()}
+
+x_axis = dg.plots.Axis("layers", log=True, ticks={d: str(d) for d in layers})
+trivial = {"majority class": by_depth["GCN"]["majority class"][0]}
+dg.plots.curves(
+    layers,
+    series,
+    x_axis,
+    dg.plots.Axis("test accuracy on Cora", (0, 0.9)),
+    stored.command,
+    reference=trivial,
+)
+
+# %% [markdown]
+# DEPTH_VERDICT
+#
+# Why does $\beta = 0.5$ peak so late? A linear model is a **filter**: it keeps some share of each mode. Here is that share, against the mode's rate.
+
+# %%
+rates = torch.logspace(-3, 0, 100)
+kept = {
+    f"β = {beta}, {n} layers": dg.mittag_leffler(-rates * n**beta, beta)
+    for beta, n in [(1, 16), (1, 256), (0.5, 256)]
+}
+
+halfway = [rates[(share - 0.5).abs().argmin()] for share in kept.values()]
+assert 0.8 < halfway[2] / halfway[0] < 1.25 and kept["β = 0.5, 256 layers"][-1] > 0.03
+dg.plots.curves(
+    rates,
+    kept,
+    dg.plots.Axis("rate λ of the mode: smooth on the left, rough on the right", log=True),
+    "share kept",
+)
+
+# %% [markdown]
+# With $\beta = 0.5$, 256 layers cut off at the same place as 16 ordinary ones, because $256^{0.5} = 16$. **The effective depth is $n^\beta$.** Much of the cure is simply that the deep model is not deep. What is new is the shape: the fractional
+# filter has a tail, and always keeps a few percent of each node's own features.
+#
+# ## Is it more accurate?
+#
+# A fair test lets every model choose its own depth and regularisation, on validation data and with as many tries. On the left is Cora's standard split. On the right is the paper's protocol: random splits of the largest connected component.
+
+# %%
+stored = dg.experiments.load_results("frond-cora")
+on_cora = {
+    "Cora, standard split": stored.scores(dataset="cora"),
+    "Cora, random splits": stored.scores(dataset="cora_random"),
+}
+
+
+def without_weak_rows(groups):
+    """The two models that ignore the graph go into the caption, so that the others can be told apart."""
+    notes = [
+        f"{title}: MLP {torch.tensor(rows['MLP']).mean():.2f}, majority class {torch.tensor(rows['majority class']).mean():.2f}."
+        for title, rows in groups.items()
+    ]
+    return {
+        title: {name: rows[name] for name in ("FROND", "GRAND-l", "GCN", "GAT")}
+        for title, rows in groups.items()
+    }, " ".join(notes)
+
+
+rows, caption = without_weak_rows(on_cora)
+dg.plots.scores(
+    rows,
+    "test accuracy",
+    stored.command,
+    caption,
+    published={"Cora, random splits": {"FROND": 0.848}},
+)
+
+# %% [markdown]
+# CORA_VERDICT
+
+# %%
+stored = dg.experiments.load_results("frond-benchmarks")
+others = {name: stored.scores(dataset=name.lower()) for name in ("Citeseer", "Texas", "Airport")}
+dg.plots.scores(others, "test accuracy", stored.command)
+
+# %% [markdown]
+# OTHERS_VERDICT
+#
+# ## Seven fields
+#
+# FROND is a recipe, and works for any right side. Write $\Delta = \tfrac12(\hat A - I)$ for the diffusion above.
+#
+# | Field | $D^\beta X =$ | Idea |
+# |---|---|---|
+# | GRAND-l | $\Delta X$ | diffuse |
+# | GRAND-nl | $\Delta(X)\, X$ | let attention choose the weights of $\hat A$, anew at each step |
+# | GRAND++ | $\Delta X + \text{source}$ | keep feeding in the labelled nodes |
+# | GREAD | $a\,\Delta X + b\,(\hat A - \hat A^2) X$ | add a reaction that sharpens |
+# | convection | $\Delta X + \tfrac12 \sum_j \hat A_{ij} \tanh\big(W(x_j - x_i)\big) \odot x_j$ | let differences steer a flow |
+# | GraphCON | $Y$, with $D^\beta Y = \tanh(\hat A X W) - \gamma X - \alpha Y$ | make each node an oscillator |
+# | FLODE | $-(-\Delta)^\alpha X \Phi$ | fractional in *space*; a negative entry of the diagonal $\Phi$ sharpens |
+#
+# The later ones were designed for graphs of low **homophily**, where few edges join nodes of the same class. In the lab, nodes of four classes carry two noisy features. The fields are untrained, so you see only
+# what each does by nature. The score is the share of nodes that lie nearest to the mean of their own class.
+#
+# **Predict.** With four classes, a homophily of 0.25 means that edges are random. What can diffusion do then? What can $\beta$ do?
+#
+# **Try.** *GRAND-l* at homophily 0.8, then 0.25. There, lower $\beta$ from 1 to 0.4. Then go through the other fields.
+
+# %%
+dg.labs.seven_fields()
+
+# %% [markdown]
+# **What you saw.** With high homophily, a few layers turn a blur into four clusters. With random edges, they only mix the classes, and the best depth is about none. A small $\beta$ limits the damage, but does not get clearly above the
+# features alone. No untrained field does. Here are all seven after training, each at its best depth, with and without memory.
+
+# %%
+lab = dg.labs.seven_fields().set(homophily=0.25, beta=1.0)
+ordinary, with_memory = (lab.set(beta=beta).chart.panels[1].marks[2].y for beta in (1.0, 0.4))
+assert ordinary[-1] < 0.5 and 0.65 < with_memory[-1] < ordinary[0] + 0.03
+
+stored = dg.experiments.load_results("frond-fields")
+dg.plots.paired_scores(
+    {
+        name: {
+            f"β = {beta:g}": stored.scores(by="field", dataset=name.lower(), beta=beta)
+            for beta in (1.0, 0.6)
+        }
+        for name in ("Cora", "Texas")
+    },
+    "test accuracy",
+    stored.command,
+)
+
+# %% [markdown]
+# FIELDS_VERDICT
+#
+# ## Can β be learned?
+#
+# The authors search for $\beta$, and doubt that it can be learned, because of the gamma function. But `torch.lgamma` has a gradient, and so has our whole solver. We start from two orders, at 256 layers.
+
+# %% tags=["nbval-ignore-output"]
+courses, learned = {}, {}
+for start in (0.95, 0.4):
+    model, course = frond(start, 256, learn_beta=True), courses.setdefault(f"from β = {start}", [])
+    learned[start] = dg.fit(
+        model,
+        task,
+        learning_rate=0.03,
+        on_epoch=lambda r, course=course: course.append(r.model.beta.item()),
+    )
+    print(f"kept β = {model.beta.item():.2f}. {learned[start]}")
+
+# %%
+if cora.is_real:
+    assert all(course[-1] < course[0] - 0.1 for course in courses.values())
+    assert learned[0.95].test > accuracy[1.0, 256] + 0.05
+dg.plots.curves(range(1, 101), courses, "epoch", dg.plots.Axis("order β", (0, 1)), cora.title)
+
+# %% [markdown]
+# It can, and from 0.95 that rescues a model that is far too deep. But the two runs do not meet, and both keep sliding *down*. The gradient comes from the training loss, and the training nodes are easiest to fit from their own words, with little smoothing.
+# What stops the slide at a good value is `fit`, which keeps the best weights on *validation*. So treat $\beta$ like any other regulariser.
+#
+# ## Several orders at once
+#
+# The authors suggest another way: fix a few orders, and learn their weights. This is a **distributed order**, such as $w\,D^{0.3}x + (1 - w)\,D^{0.9}x = -\lambda x$. You get it from `FROND(..., beta=[0.3, 0.9])`.
+#
+# **Predict.** With only 5% of the weight on the low order, which order rules at $t = 300$?
+#
+# **Try.** $w = 0$, then $0.05$, then $0.5$.
+
+# %%
+dg.labs.distributed_order()
+
+# %% [markdown]
+# **What you saw.** The tails add, so the lowest order always wins in the end, however little weight it has. The weight only sets when. A mix can smooth quickly at first and then nearly stop, which no single order does.
+
+# %%
+x_late = dg.fdeint(
+    lambda t, x: -x / 2, torch.ones(1), [0, 150, 300], [0.3, 0.9], 0.5, order_weights=[0.05, 0.95]
+)
+assert 0.3 < (x_late[1] / x_late[2]).log2() < 0.4
+
+# %% [markdown]
+# ## In time, or in space?
+#
+# FLODE is called fractional too, but it takes a power $L^\alpha$ of the Laplacian $L$, and keeps the ordinary time derivative. The two are easily confused. The lab heats the middle of a line.
+#
+# **Predict.** Which order carries heat to distant nodes, and which makes it last?
+#
+# **Try.** $\beta = 0.6$ with $\alpha = 1$. Then $\beta = 1$ with $\alpha = 0.6$. Then both.
+
+# %%
+dg.labs.time_or_space()
+
+# %% [markdown]
+# **What you saw.** They are nearly opposites. $L^\alpha$ is a dense matrix, so heat *jumps*: distant nodes get hundreds of times more, and everything settles sooner, still exponentially. $D^\beta$ makes heat linger, and distant nodes get *less*.
+# Fractional time slows oversmoothing. It does nothing for the third failure of lesson 02, long range.
+
+# %%
+diffusion, source = dg.solvers.ExactDiffusion(dg.graphs.line(61)), torch.eye(61).double()[:, 30:31]
+plain, in_time, in_space = (
+    diffusion(source, [20.0], beta, alpha)[0, 55] for beta, alpha in [(1, 1), (0.6, 1), (1, 0.6)]
+)
+
+assert in_time < plain / 10 and in_space > 100 * plain
+
+# %% [markdown]
+# ## Exercises
+#
+# **1. By hand.** Use the tail $t^{-\beta} / (\lambda\,\Gamma(1 - \beta))$, with $\Gamma(\tfrac12) = \sqrt\pi$. At $\beta = \tfrac12$, how many layers bring a mode with $\lambda = 0.5$ down to 1%? How many at $\beta = 1$, where it decays as $e^{-\lambda t}$?
+#
+# <details><summary>Solution</summary>
+#
+# $\sqrt t = 1 / (0.01 \cdot 0.5 \sqrt\pi)$, so $t \approx 12{,}700$. The exponential needs $\ln(100)/0.5 \approx 9$.
+#
+# ```python
+# assert abs(dg.mittag_leffler(-0.5 * 12_700**0.5, 0.5) - 0.01) < 1e-4
+# ```
+# </details>
+#
+# **2. In code.** Any module that maps `(x, graph)` to a slope can be a field. Write ordinary diffusion, $\tfrac12(\hat A - I)X$. `graph.operator("random_walk").propagate(x)` applies $\hat A$. The check compares it with the built-in field.
+
+
+# %% tags=["exercise"]
+class Diffusion(torch.nn.Module):
+    def forward(self, x, graph):
+        return None  # your code
+
+
+def check():
+    graph, x = dg.graphs.generate("grid", num_nodes=25), torch.randn(25, 3)
+    if Diffusion()(x, graph) is None:
+        return "Not solved yet."
+    yours, built_in = dg.models.FROND(3, 8, 2, field=Diffusion()), dg.models.FROND(3, 8, 2)
+    yours.load_state_dict(built_in.state_dict())
+    torch.testing.assert_close(yours(x, graph), built_in(x, graph))
+    return "Correct."
+
+
+check()
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# class Diffusion(torch.nn.Module):
+#     def forward(self, x, graph):
+#         return (graph.operator("random_walk").propagate(x) - x) / 2
+# ```
+# </details>
+#
+# **3. Open.** The pull back to the input from lesson 02's last exercise ends at the filter $\alpha / (\alpha + \lambda)$, which has a tail too. Can this ordinary equation match F-GRAND-l on Cora?
+#
+# <details><summary>A way in</summary>
+#
+# First choose $\alpha$ so that it lies over the filter of $\beta = 0.5$ with 256 layers; the tail law suggests $\alpha = 1/(16\sqrt\pi)$. For the model, subclass `dg.models.Field`, whose `flow(x0, graph)` gets the input, and use $\beta = 1$.
+# </details>
+#
+# ## Summary
+#
+# SUMMARY_VERDICT
+#
+# **Paper.** *Unleashing the Potential of Fractional Calculus in Graph Neural Networks with FROND.*
