@@ -69,6 +69,7 @@ def fit(
     epochs: int | None = None,
     learning_rate: float | None = None,
     weight_decay: float | None = None,
+    anneal: bool | None = None,
     patience: int | None = None,
     max_grad_norm: float = 1.0,
     progress: bool = True,
@@ -82,7 +83,8 @@ def fit(
     Args:
         seed: for everything random during training. The starting weights are the model's own;
             call `torch.manual_seed` before building it.
-        epochs, learning_rate, weight_decay: the task's by default.
+        epochs, learning_rate, weight_decay, anneal: the task's by default. With `anneal`, the
+            learning rate falls to zero along half a cosine.
         patience: stop once this many epochs have brought no better validation score.
         max_grad_norm: gradients are clipped to this norm; `math.inf` turns that off.
         on_epoch: called with the result so far; return True to stop as an interrupt does.
@@ -93,6 +95,7 @@ def fit(
     epochs = task.epochs if epochs is None else epochs
     learning_rate = task.learning_rate if learning_rate is None else learning_rate
     weight_decay = task.weight_decay if weight_decay is None else weight_decay
+    anneal = task.anneal if anneal is None else anneal
     check_count("epochs", epochs)
     if patience is not None:
         check_count("patience", patience, minimum=task.validate_every)
@@ -104,6 +107,7 @@ def fit(
     task = task.to(device, first.dtype)
     model.to(device)
     optimizer = torch.optim.Adam(model.parameters(), learning_rate, weight_decay=weight_decay)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
     baselines = task.baselines("test"), task.baselines("validation")
     result = FitResult(model, task.metric, str(device), *baselines)
     best = _BestWeights(model, task, result)
@@ -116,6 +120,8 @@ def fit(
                 best.validate()
                 for epoch in range(1, epochs + 1):
                     result.losses.append(_train_epoch(task, optimizer, max_grad_norm, result))
+                    if anneal:
+                        schedule.step()
                     if epoch % task.validate_every == 0:
                         best.validate()
                         bar.set_postfix_str(f"validation {result.validation:.3f}", refresh=False)

@@ -54,7 +54,7 @@ _BENCHMARK = {"graph": "grid", "width": 20, "method": "euler", "step_size": 0.1}
 
 def _compare_models(runner: Runner, num_nodes: int, epochs: int, seeds: list[int]) -> None:
     for model, system in product(MODELS, ("heat", "gene")):
-        shared = {"system": system, "model": model, "num_nodes": num_nodes, **_BENCHMARK}
+        shared: Settings = {"system": system, "model": model, "num_nodes": num_nodes, **_BENCHMARK}
         shared["interpolation"] = "natural_cubic"
         best = runner.tune(_CANDIDATES, epochs=epochs // 5, **shared)
         runner.final(seeds, epochs=epochs, **shared, **best)
@@ -62,7 +62,12 @@ def _compare_models(runner: Runner, num_nodes: int, epochs: int, seeds: list[int
 
 def _compare_interpolations(runner: Runner, num_nodes: int, epochs: int, seeds: list[int]) -> None:
     for interpolation in INTERPOLATIONS:
-        shared = {"system": "heat", "model": "GN-CDE", "num_nodes": num_nodes, **_BENCHMARK}
+        shared: Settings = {
+            "system": "heat",
+            "model": "GN-CDE",
+            "num_nodes": num_nodes,
+            **_BENCHMARK,
+        }
         shared["interpolation"] = interpolation
         best = runner.tune(_CANDIDATES[::2], epochs=epochs // 5, **shared)
         runner.final(seeds, epochs=epochs, **shared, **best)
@@ -80,7 +85,7 @@ def _build_covid(settings: Settings) -> tuple[nn.Module, Task]:
 
 def _forecast(runner: Runner, epochs: int, seeds: list[int]) -> None:
     for model in MODELS:
-        shared = {"model": model, "width": 16, "method": "midpoint", "step_size": 1.0}
+        shared: Settings = {"model": model, "width": 16, "method": "midpoint", "step_size": 1.0}
         best = runner.tune(_CANDIDATES, epochs=epochs // 3, **shared)
         runner.final(seeds, epochs=epochs, **shared, **best)
 

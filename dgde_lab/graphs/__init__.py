@@ -1,6 +1,6 @@
 """Graphs, snapshots and events; sparse products; generators; reading files."""
 
-from dgde_lab.graphs.generators import FAMILIES, generate, line
+from dgde_lab.graphs.generators import FAMILIES, c60, crossed_ring, generate, line, ring
 from dgde_lab.graphs.graph import Graph, disjoint_union
 from dgde_lab.graphs.operators import OPERATORS
 from dgde_lab.graphs.reading import read_events
@@ -14,8 +14,11 @@ __all__ = [
     "Events",
     "Graph",
     "Snapshots",
+    "c60",
+    "crossed_ring",
     "disjoint_union",
     "generate",
     "line",
     "read_events",
+    "ring",
 ]

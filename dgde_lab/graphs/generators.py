@@ -1,10 +1,12 @@
-"""The five graph families of the GN-CDE benchmark, which descends from NDCN's."""
+"""Generated graphs: a few fixed shapes, and the five families of the GN-CDE benchmark."""
 
 import math
 from collections.abc import Callable
 
 import networkx as nx
+import numpy as np
 import torch
+from scipy.spatial.distance import pdist, squareform
 
 from dgde_lab._checks import check_choice, check_count
 from dgde_lab.graphs.graph import Graph
@@ -40,6 +42,40 @@ def line(num_nodes: int) -> Graph:
     """Nodes 0 to n − 1 in a row, each joined both ways to the next."""
     check_count("num_nodes", num_nodes)
     return Graph.from_networkx(nx.path_graph(num_nodes))
+
+
+def ring(num_nodes: int) -> Graph:
+    """A line whose ends are joined."""
+    check_count("num_nodes", num_nodes, minimum=3)
+    return Graph.from_networkx(nx.cycle_graph(num_nodes))
+
+
+def crossed_ring(num_nodes: int) -> Graph:
+    """An even ring with crosses between its two arcs, which leave node n/2 as far from node 0."""
+    check_count("num_nodes", num_nodes, minimum=4)
+    if num_nodes % 2:
+        raise ValueError(f"A crossed ring has an even number of nodes, not {num_nodes}.")
+    graph = nx.cycle_graph(num_nodes)
+    for k in range(1, num_nodes // 2 - 1):
+        graph.add_edges_from([(k, num_nodes - k - 1), (k + 1, num_nodes - k)])
+    return Graph.from_networkx(graph)
+
+
+def c60() -> Graph:
+    """The 60 atoms and 90 bonds of buckminsterfullerene, with places on the unit sphere in x.
+
+    It is an icosahedron with its corners cut off: an atom sits a third of the way along each
+    edge, from either end.
+    """
+    golden = (1 + 5**0.5) / 2
+    corners = np.array(
+        [np.roll([0, a, b * golden], k) for a in (1, -1) for b in (1, -1) for k in range(3)]
+    )
+    near, far = np.isclose(squareform(pdist(corners)), 2).nonzero()
+    atoms = (2 * corners[near] + corners[far]) / 3
+    bonds = np.stack(np.isclose(squareform(pdist(atoms)), 2 / 3).nonzero())
+    places = torch.from_numpy(atoms / np.linalg.norm(atoms[0])).to(torch.get_default_dtype())
+    return Graph(torch.from_numpy(bonds), 60, x=places)
 
 
 def generate(family: str, num_nodes: int = 400, seed: int = 0) -> Graph:

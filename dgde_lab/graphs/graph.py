@@ -26,6 +26,7 @@ class Graph:
         x: (n, channels) node features.
         y: labels or targets.
         names: what the user calls each node.
+        batch: (n,), where several graphs lie side by side, the one that each node belongs to.
 
     Raises:
         ValueError: for a wrong shape, an index out of range or an infinite weight.
@@ -37,6 +38,7 @@ class Graph:
     x: Tensor | None = None
     y: Tensor | None = None
     names: Sequence[str] | None = None
+    batch: Tensor | None = None
     _operators: dict[tuple[str, torch.dtype], Adjacency] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -64,6 +66,16 @@ class Graph:
             self.y = as_tensor(self.y)
         if self.names is not None and len(self.names) != self.num_nodes:
             raise ValueError(f"There are {len(self.names)} names for {self.num_nodes} nodes.")
+        if self.batch is not None:
+            self.batch = as_indices("batch", self.batch)
+            if self.batch.shape != (self.num_nodes,) or self.batch.min() < 0:
+                raise ValueError(
+                    f"batch must give each of the {self.num_nodes} nodes a graph's number, from 0."
+                )
+
+    @cached_property
+    def num_graphs(self) -> int:
+        return 1 if self.batch is None else int(self.batch.max()) + 1
 
     @property
     def num_edges(self) -> int:
@@ -96,7 +108,7 @@ class Graph:
         self, device: torch.device | str | None = None, dtype: torch.dtype | None = None
     ) -> "Graph":
         """This graph on `device`, with its floating-point tensors in `dtype`."""
-        tensors = {name: getattr(self, name) for name in ("edge_index", "edge_weight", "x", "y")}
+        tensors = {k: getattr(self, k) for k in ("edge_index", "edge_weight", "x", "y", "batch")}
         moved = {name: move(value, device, dtype) for name, value in tensors.items()}
         return self if all(moved[k] is tensors[k] for k in moved) else self.replace(**moved)
 
@@ -148,7 +160,9 @@ class Graph:
 
     @classmethod
     def from_pyg(cls, data: Any) -> "Graph":
-        return cls(data.edge_index, data.num_nodes, data.edge_weight, data.x, data.y)
+        return cls(
+            data.edge_index, data.num_nodes, data.edge_weight, data.x, data.y, batch=data.batch
+        )
 
     def to_pyg(self) -> Any:
         from torch_geometric.data import Data
@@ -158,6 +172,7 @@ class Graph:
             edge_index=self.edge_index,
             edge_weight=self.edge_weight,
             y=self.y,
+            batch=self.batch,
             num_nodes=self.num_nodes,
         )
 
@@ -178,6 +193,7 @@ def disjoint_union(graphs: Sequence[Graph]) -> Graph:
         offset,
         torch.cat([graph.weights for graph in graphs]),
         torch.cat(features) if features else None,
+        batch=torch.cat([edges[0].new_full((g.num_nodes,), k) for k, g in enumerate(graphs)]),
     )
 
 

@@ -21,6 +21,12 @@ def csr(row_starts: Tensor, columns: Tensor, values: Tensor, width: int) -> Tens
     )
 
 
+def multiply(matrix: Tensor, z: Tensor, scale: float = 1) -> Tensor:
+    """scale · matrix @ z, outside autograd. A given buffer spares torch.mm's zero fill and copy."""
+    out = z.new_empty(matrix.shape[0], z.shape[1])
+    return torch.addmm(out, matrix, z.contiguous(), beta=0, alpha=scale, out=out)
+
+
 def row_starts(sorted_rows: Tensor, height: int) -> Tensor:
     rows = torch.arange(height + 1, device=sorted_rows.device)
     return torch.searchsorted(sorted_rows, rows, out_int32=True)
@@ -101,11 +107,23 @@ class Adjacency:
     def _transpose(self) -> Tensor:
         return self.pattern.transpose(self.weights.detach())
 
+    @cached_property
+    def beside_identity(self) -> tuple[Tensor, Tensor]:
+        """A (2n, n) CSR matrix B and its transpose. BZ, read as n rows, is Z beside AᵀZ."""
+        pattern, n = self.pattern, self.pattern.num_nodes
+        nodes = torch.arange(n, device=self.weights.device)
+        rows = torch.cat([2 * nodes, 2 * pattern.target + 1])
+        columns = torch.cat([nodes, pattern.source])
+        values = torch.cat([self.weights.new_ones(n), self.weights.detach()])
+
+        def matrix(rows: Tensor, columns: Tensor, height: int, width: int) -> Tensor:
+            order = (rows * width + columns).argsort()
+            return csr(row_starts(rows[order], height), columns[order].int(), values[order], width)
+
+        return matrix(rows, columns, 2 * n, n), matrix(columns, rows, n, 2 * n)
+
     def _multiply(self, z: Tensor, transposed: bool) -> Tensor:
-        # Writing into a given buffer spares torch.mm's zero fill and copy.
-        out = torch.empty_like(z, memory_format=torch.contiguous_format)
-        matrix = self._transpose if transposed else self._matrix
-        return torch.addmm(out, matrix, z.contiguous(), beta=0, out=out)
+        return multiply(self._transpose if transposed else self._matrix, z)
 
 
 class _Product(torch.autograd.Function):
@@ -120,8 +138,11 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
         a, transposed = ctx.a, ctx.transposed
         grad_z = grad_weights = None
-        if torch.is_grad_enabled():  # a second derivative will be taken
-            grad_z = _Product.apply(grad, a.weights, a, not transposed)
+        if torch.is_grad_enabled():  # plain operations, which can be differentiated and vmapped
+            ends = a.pattern.target, a.pattern.source
+            origin, end = ends if transposed else ends[::-1]
+            carried = a.weights[:, None] * grad.index_select(0, origin)
+            grad_z = torch.zeros_like(grad).index_add(0, end, carried)
         elif ctx.needs_input_grad[0]:
             grad_z = a._multiply(grad, not transposed)
         if ctx.needs_input_grad[1]:

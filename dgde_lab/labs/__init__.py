@@ -20,10 +20,18 @@ from dgde_lab.labs.gncde import (
     swap_interpolation,
     train_cde,
 )
+from dgde_lab.labs.hamiltonian import (
+    bounded_sensitivity,
+    energy_band,
+    imaginary_spectrum,
+    open_ports,
+    ringing_cage,
+)
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.paths import future_snapshot, missing_values, one_edge, solver_work
 from dgde_lab.labs.tour import contact_path, damped_rotation, fractional_spread
 from dgde_lab.labs.training_panel import TrainingPanel
+from dgde_lab.labs.transfer import influence_map, train_transfer, transfer_range, travelling_value
 
 __all__ = ["Lab", "TrainingPanel", "catalog", "controls"]
 
@@ -35,6 +43,8 @@ _BY_LESSON: list[list[Callable[..., Lab]]] = [
     [train_cde, predictions, latent_paths, swap_interpolation, recalibration],
     [relaxation, memory_weights, fractional_steps, short_memory, walk],
     [deep_diffusion, seven_fields, distributed_order, time_or_space],
+    [ringing_cage, energy_band, open_ports, imaginary_spectrum, bounded_sensitivity],
+    [influence_map, train_transfer, travelling_value, transfer_range],
 ]
 
 

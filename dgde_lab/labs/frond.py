@@ -29,7 +29,7 @@ FIELD_NAMES = {
 
 
 def deep_diffusion() -> Lab:
-    """Five hundred layers of F-GRAND-l: distance to equilibrium and energy, over their power laws."""
+    """F-GRAND-l, 500 layers deep: distance to equilibrium and energy, over their power laws."""
     graphs = {family: generate(family, 100) for family in ("random", "community")}
     x0 = torch.from_numpy(np.random.default_rng(0).normal(size=(100, 2)))
     depths = np.unique(np.r_[0, np.geomspace(1, 100, 25).round(), np.arange(100, 501, 10)])

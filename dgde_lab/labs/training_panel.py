@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import ipywidgets as widgets
 import torch
@@ -21,7 +21,8 @@ class TrainingPanel(Lab):
     """Trains a fresh model on `task`. `builders` maps names to functions that make one.
 
     Train runs `train` in a thread, so that Stop and other cells still answer. `results` keeps
-    the latest run of each model, and may start with runs made elsewhere.
+    the latest run of each model, and may start with runs made elsewhere. `lengths` are the
+    numbers of epochs on offer.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class TrainingPanel(Lab):
         title: str = "train a model",
         epochs: int | None = None,
         results: Mapping[str, FitResult] | None = None,
+        lengths: Iterable[int] = (50, 100, 300, 1000, 2000),
     ) -> None:
         self.builders, self.task = dict(builders), task
         self.results = dict(results or {})
@@ -48,7 +50,7 @@ class TrainingPanel(Lab):
         rates = sorted({0.001, 0.003, 0.01, 0.03, 0.1, 1.0, task.learning_rate})
         controls = {
             "model": menu("model", list(self.builders), next(iter(self.builders))),
-            "epochs": steps("epochs", sorted({50, 100, 300, 1000, 2000, epochs}), epochs),
+            "epochs": steps("epochs", sorted({*lengths, epochs}), epochs),
             "learning_rate": steps("learning rate", rates, task.learning_rate),
         }
         super().__init__(

@@ -6,15 +6,24 @@ from dgde_lab.models.cde_baselines import STGNCDE, GraphODE, NeuralCDE, persiste
 from dgde_lab.models.fields import FIELDS, Field, Flow
 from dgde_lab.models.frond import FROND
 from dgde_lab.models.gncde import GNCDE
-from dgde_lab.models.static_baselines import GAT, GCN, MLP
+from dgde_lab.models.hamiltonian import PortHamiltonian
+from dgde_lab.models.phdgn import PHDGN
+from dgde_lab.models.ports import DAMPINGS, FORCES
+from dgde_lab.models.static_baselines import ADGN, GAT, GCN, GIN, MLP, SAGE
 
 __all__ = [
+    "ADGN",
+    "DAMPINGS",
     "FIELDS",
+    "FORCES",
     "FROND",
     "GAT",
     "GCN",
+    "GIN",
     "GNCDE",
     "MLP",
+    "PHDGN",
+    "SAGE",
     "STGNCDE",
     "AntisymmetricStep",
     "Field",
@@ -22,5 +31,6 @@ __all__ = [
     "GraphCDE",
     "GraphODE",
     "NeuralCDE",
+    "PortHamiltonian",
     "persistence",
 ]

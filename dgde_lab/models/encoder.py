@@ -1,5 +1,7 @@
 """The first layer of the models that work on one graph."""
 
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -16,6 +18,17 @@ class FeatureEncoder(nn.Linear):
             raise ValueError(f"input_dropout must be at least 0 and below 1, not {dropout}.")
         super().__init__(in_channels, out_channels)
         self.dropout = dropout
+
+    @torch.no_grad()
+    def near_rest(self) -> Self:
+        """Start with no bias and half the usual weights.
+
+        A field that never damps would otherwise set every node swinging from the first step, and
+        a weak signal from far away would drown in that.
+        """
+        self.weight.mul_(0.5)
+        self.bias.zero_()
+        return self
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.dropout):

@@ -1,7 +1,7 @@
 """Figures from tensors, in one theme."""
 
 from dgde_lab.plots import theme
-from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Points, Scale, Surface
+from dgde_lab.plots.chart import Axis, Chart, Heatmap, Line, Mark, Panel, Points, Scale, Surface
 from dgde_lab.plots.figures import (
     band,
     bundle,
@@ -17,6 +17,7 @@ from dgde_lab.plots.networks import edges, groups, layout, network, nodes
 __all__ = [
     "Axis",
     "Chart",
+    "Heatmap",
     "Line",
     "Mark",
     "Panel",

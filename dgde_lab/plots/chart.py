@@ -82,6 +82,14 @@ class Surface(Mark):
 
 
 @dataclass
+class Heatmap(Mark):
+    """A (rows, columns) array as colours, with row 0 at y = 0 and column 0 at x = 0."""
+
+    z: Any
+    scale: Scale
+
+
+@dataclass
 class Panel:
     """One pair of axes; without them, a bare drawing such as a network."""
 

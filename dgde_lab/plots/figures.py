@@ -122,9 +122,10 @@ def history(result: FitResult, epochs: int | None = None, color: str = theme.BLU
     baselines = result.validation_baselines.items()
     for (name, score), shade in zip(baselines, cycle([theme.INK, theme.GREY])):
         marks.append(horizontal(score, x, name, shade))
-    top = 1.05 * max([*result.validations.values(), *result.validation_baselines.values(), 1e-9])
+    shown = [*result.validations.values(), *result.validation_baselines.values()]
+    limits = 1.05 * min([0, *shown]), 1.05 * max([1e-9, *shown])
     panels = [
         Panel("Training", [losses], x, Axis("loss", (0, 1.05 * max(result.losses, default=1)))),
-        Panel("Validation", marks, x, Axis(result.metric, (0, top))),
+        Panel("Validation", marks, x, Axis(result.metric, limits)),
     ]
     return Chart(panels, height=320)

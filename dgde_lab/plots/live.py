@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dgde_lab.plots import theme
-from dgde_lab.plots.chart import Axis, Chart, Line, Panel, Scale, Surface, array
+from dgde_lab.plots.chart import Axis, Chart, Heatmap, Line, Panel, Scale, Surface, array
 
 _AXIS_ROOM, _GAP, _BAR_ROOM, _ROOM_PER_LETTER = 0.075, 0.02, 0.085, 0.0078  # shares of the width
 
@@ -126,6 +126,10 @@ def _colors(scale: Scale, right: float) -> dict[str, Any]:
 def _trace(mark: Any, right: float) -> dict[str, Any]:
     if isinstance(mark, Surface):
         return {"type": "surface", "z": array(mark.z)} | _colors(mark.scale, right)
+    if isinstance(mark, Heatmap):
+        colors = _colors(mark.scale, right)
+        limits = {"zmin": colors.pop("cmin"), "zmax": colors.pop("cmax")}
+        return {"type": "heatmap", "z": array(mark.z), "hoverinfo": "x+y+z"} | colors | limits
     trace = {"type": "scatter", "x": array(mark.x), "y": array(mark.y), "opacity": mark.opacity}
     if isinstance(mark, Line):
         line = {"color": mark.color, "width": mark.width, "dash": mark.dash}

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from dgde_lab.plots import theme
-from dgde_lab.plots.chart import Axis, Chart, Line, Panel, Scale, Surface, array
+from dgde_lab.plots.chart import Axis, Chart, Heatmap, Line, Panel, Scale, Surface, array
 
 WIDTH = 900  # in screen pixels, which are 0.72 points here
 _STYLE: Any = {
@@ -89,6 +89,9 @@ def _draw(axes: Any, mark: Any, zorder: int) -> Any:
         axes.set(zlim=(mark.scale.low, mark.scale.high), xticklabels=[], yticklabels=[])
         axes.view_init(26, 48)
         return axes.plot_surface(*np.indices(z.shape)[::-1], z, **_colors(mark.scale))
+    if isinstance(mark, Heatmap):
+        place = {"origin": "lower", "aspect": "auto", "zorder": zorder}
+        return axes.imshow(array(mark.z), **place, **_colors(mark.scale))
     x, y, style = array(mark.x), array(mark.y), {"alpha": mark.opacity, "zorder": zorder}
     if isinstance(mark, Line):
         if mark.fill:

@@ -48,9 +48,9 @@ def fdeint(
     """Solve D^β y = f(t, y) from y(t[0]) = y0; the result has shape (len(t), *y0.shape).
 
     The predictor is  yₙ = y₀ + Σⱼ₌₀ⁿ⁻¹ h^β ((n − j)^β − (n − 1 − j)^β) / Γ(β + 1) · f(tⱼ, yⱼ).
-    The whole history counts, to rounding, at a cost of N log² N for N steps. Output between two steps
-    is interpolated linearly. First derivatives reach y0, dy0, β, the order weights and all that
-    `f` uses.
+    The whole history counts, to rounding, at a cost of N log² N for N steps. Output between two
+    steps is interpolated linearly. First derivatives reach y0, dy0, β, the order weights and all
+    that `f` uses.
 
     Args:
         beta: the order, in (0, 2]; with `order_weights`, several orders in (0, 1].

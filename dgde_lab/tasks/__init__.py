@@ -5,14 +5,18 @@ from dgde_lab.tasks.benchmarks import development_split, largest_component, rand
 from dgde_lab.tasks.classification import NodeClassification
 from dgde_lab.tasks.datasets import Dataset, load
 from dgde_lab.tasks.forecast import Forecast
+from dgde_lab.tasks.properties import GraphProperty
 from dgde_lab.tasks.registry import DataUnavailable, fetch
 from dgde_lab.tasks.stand_ins import labelled_graph
 from dgde_lab.tasks.trajectory import TrajectoryFit
+from dgde_lab.tasks.transfer import GraphTransfer
 
 __all__ = [
     "DataUnavailable",
     "Dataset",
     "Forecast",
+    "GraphProperty",
+    "GraphTransfer",
     "NodeClassification",
     "Task",
     "TrajectoryFit",

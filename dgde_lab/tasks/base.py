@@ -22,6 +22,7 @@ class Task(ABC):
     epochs = 300
     learning_rate = 0.01
     weight_decay = 0.0
+    anneal = False
     validate_every = 5
 
     @abstractmethod

@@ -67,6 +67,14 @@ def read_airport(files: dict[str, Path]) -> tuple[Graph, list[Split]]:
     return graph, [random_split(len(x), seed, 0.7, 0.15) for seed in range(10)]
 
 
+def read_minesweeper(files: dict[str, Path]) -> tuple[Graph, list[Split]]:
+    with np.load(files["minesweeper.npz"]) as arrays:
+        board = {name: torch.from_numpy(values) for name, values in arrays.items()}
+    masks = zip(board["train_masks"], board["val_masks"], board["test_masks"], strict=True)
+    graph = _undirected(board["edges"].T, board["node_features"], board["node_labels"])
+    return graph, [_from_masks(*three) for three in masks]
+
+
 def random_split(num_nodes: int, seed: int, train: float = 0.2, validation: float = 0.2) -> Split:
     """Disjoint random nodes in these shares; the rest are for the test."""
     order = torch.from_numpy(np.random.default_rng(seed).permutation(num_nodes))

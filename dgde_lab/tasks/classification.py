@@ -12,25 +12,34 @@ from dgde_lab.tasks.benchmarks import random_split
 
 
 class NodeClassification(Task):
-    """Predict `graph.y` from `graph.x`, given the labels of some nodes. Scores are accuracy.
+    """Predict `graph.y` from `graph.x`, given the labels of some nodes.
 
     `splits` maps "train", "validation" and "test" to disjoint node indices. By default they are
-    a random 20%, 20% and 60%, drawn with `seed`.
+    a random 20%, 20% and 60%, drawn with `seed`. `metric` is "accuracy" or, for two classes,
+    "ROC AUC".
     """
 
-    metric = "accuracy"
     higher_is_better = True
     epochs = 100
     weight_decay = 5e-4
 
     def __init__(
-        self, graph: Graph, splits: Mapping[str, Tensor] | None = None, seed: int = 0
+        self,
+        graph: Graph,
+        splits: Mapping[str, Tensor] | None = None,
+        seed: int = 0,
+        *,
+        metric: str = "accuracy",
     ) -> None:
         n = graph.num_nodes
         if graph.x is None or graph.y is None or graph.y.shape != (n,):
             raise ValueError("The graph needs features x, and in y a class for each node.")
         self.graph, self.x, self.y = graph, graph.x, as_indices("y", graph.y)
         self.num_classes = int(self.y.max()) + 1
+        check_choice("metric", metric, ("accuracy", "ROC AUC"))
+        if metric == "ROC AUC" and self.num_classes != 2:
+            raise ValueError(f"ROC AUC needs two classes, not {self.num_classes}. Use accuracy.")
+        self.metric = metric
         splits = splits or random_split(n, seed)
         if set(splits) != set(SPLITS) or not all(len(nodes) for nodes in splits.values()):
             raise ValueError(f"splits must give at least one node to each of {SPLITS}.")
@@ -47,12 +56,17 @@ class NodeClassification(Task):
     @torch.no_grad()
     def score(self, model: nn.Module, split: str = "test") -> float:
         logits = model(self.x, self.graph)
-        return self._accuracy(logits.argmax(1), split) if logits.isfinite().all() else torch.nan
+        return self._rate(logits, split) if logits.isfinite().all() else torch.nan
 
     def baselines(self, split: str = "test") -> dict[str, float]:
-        commonest = self.y[self.splits["train"]].bincount().argmax()
-        return {"majority class": self._accuracy(commonest.expand_as(self.y), split)}
+        counts = self.y[self.splits["train"]].bincount(minlength=self.num_classes)
+        return {"majority class": self._rate(counts.expand(len(self.y), -1), split)}
 
-    def _accuracy(self, predicted: Tensor, split: str) -> float:
+    def _rate(self, logits: Tensor, split: str) -> float:
         check_choice("split", split, SPLITS)
-        return float((predicted == self.y)[self.splits[split]].double().mean())
+        logits, y = logits[self.splits[split]], self.y[self.splits[split]]
+        if self.metric == "accuracy":
+            return float((logits.argmax(1) == y).double().mean())
+        from sklearn.metrics import roc_auc_score
+
+        return float(roc_auc_score(y.cpu(), (logits[:, 1] - logits[:, 0]).cpu()))

@@ -75,11 +75,21 @@ def _labelled_stand_in(homophily: float) -> Dataset:
     return Dataset(title, graph, graph.y, is_real=False, splits=splits)
 
 
+def _minefield_stand_in() -> Dataset:
+    board = stand_ins.minefield()
+    splits = [benchmarks.random_split(board.num_nodes, seed, 0.5, 0.25) for seed in range(10)]
+    return Dataset("minefield (generated stand-in)", board, board.y, is_real=False, splits=splits)
+
+
 # For each data set, its reader and its stand-in.
 _LOADERS: dict[str, tuple[Callable[[dict[str, Path]], Dataset], Callable[[], Dataset]]] = {
     "workplace2013": (partial(_workplace, "SocioPatterns workplace"), _office_stand_in),
     "workplace2015": (partial(_workplace, "SocioPatterns workplace 2015"), _office_stand_in),
     "england_covid": (_england_covid, _epidemic_stand_in),
+    "minesweeper": (
+        partial(_labelled, "Minesweeper", benchmarks.read_minesweeper),
+        _minefield_stand_in,
+    ),
 }
 _LOADERS |= {
     title.lower(): (partial(_labelled, title, read), partial(_labelled_stand_in, homophily))

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from dgde_lab._checks import check_count
-from dgde_lab.graphs import Events, Graph, Snapshots
+from dgde_lab.graphs import Events, Graph, Snapshots, generate
 
 _DAY, _HOUR = 86_400, 3_600
 
@@ -49,6 +49,16 @@ def epidemic(num_nodes: int = 129, num_days: int = 61, seed: int = 0) -> Snapsho
         growth = np.interp(day, [0, 15, 28], [1.17, 1.1, 0.96])
         infected = growth * sizes * ((infected / sizes) @ (today / today.sum(0)))
     return Snapshots(np.arange(num_days), graphs)
+
+
+def minefield(side: int = 100, seed: int = 0) -> Graph:
+    """A fifth of the cells hold a mine. Half show how many neighbours do, one-hot from channel 1;
+    the others have only channel 0 set."""
+    rng, board = np.random.default_rng(seed), generate("grid", side**2)
+    mines = torch.from_numpy(rng.random(side**2) < 0.2).long()
+    counts = board.operator().propagate(mines[:, None].to(board.weights))[:, 0].long().clamp(max=5)
+    shown = (counts + 1) * torch.from_numpy(rng.random(side**2) < 0.5)
+    return board.replace(x=torch.nn.functional.one_hot(shown, 7).to(board.weights), y=mines)
 
 
 def labelled_graph(

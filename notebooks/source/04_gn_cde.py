@@ -329,7 +329,9 @@ heat, gene = (
 
 assert heat["graph ODE"].mean() < 0.369 < heat["GN-CDE"].mean() < 0.45
 assert max(gene["GN-CDE"].mean(), gene["graph ODE"].mean()) < 1.388
-assert (gene["GN-CDE"] < gene["graph ODE"]).all() and gene["GN-CDE"].mean() > 0.85 * gene["graph ODE"].mean()
+assert (gene["GN-CDE"] < gene["graph ODE"]).all() and gene["GN-CDE"].mean() > 0.85 * gene[
+    "graph ODE"
+].mean()
 assert all(
     min(scores, key=lambda name: scores[name].mean()) == "persistence" for scores in (heat, gene)
 )

@@ -1,0 +1,155 @@
+"""The PH-DGN paper's experiments: graph transfer, graph properties, the ports, and Minesweeper."""
+
+import math
+from functools import cache
+from itertools import product
+from typing import Any
+
+from torch import nn
+
+from dgde_lab import models
+from dgde_lab.experiments.runner import Experiment, Runner, Settings
+from dgde_lab.tasks import GraphProperty, GraphTransfer, NodeClassification, Task, load
+from dgde_lab.tasks.properties import PROPERTIES
+from dgde_lab.tasks.transfer import SHAPES
+
+MODELS: dict[str, type[nn.Module]] = {
+    "PH-DGN": models.PHDGN,
+    "PH-DGN with ports": models.PHDGN,
+    "A-DGN": models.ADGN,
+    "GCN": models.GCN,
+    "GAT": models.GAT,
+    "SAGE": models.SAGE,
+    "GIN": models.GIN,
+    "no messages": models.MLP,
+}
+_OPTIONS = ("step_size", "gamma", "aggregation", "damping", "force", "activation", "residual")
+_PORTS = {"damping": "vector", "force": "graph"}
+
+
+def _model(settings: Settings, sizes: tuple[int, int, int], **options: Any) -> nn.Module:
+    options |= {key: settings[key] for key in _OPTIONS if key in settings}
+    return MODELS[settings["model"]](*sizes, settings["depth"], **options)
+
+
+def _takes_steps(model: str) -> bool:
+    return MODELS[model] in (models.PHDGN, models.ADGN)
+
+
+def _build_transfer(settings: Settings) -> tuple[nn.Module, Task]:
+    task = GraphTransfer(settings["shape"], settings["distance"], settings["seed"])
+    return _model(settings, (2, 32, 1), decoder_layers=1), task
+
+
+def _transfer(runner: Runner, tuned_at: int, epochs: list[list[int]], seeds: int) -> None:
+    """`epochs` pairs each distance with its epochs. Beyond `tuned_at`, three models go on."""
+    steppers: list[Settings] = [{"step_size": h} for h in (0.4, 0.2, 0.1)]
+    stacks = [
+        {"activation": activation, "residual": residual}
+        for activation, residual in [("relu", True), ("tanh", True), ("tanh", False)]
+    ]
+    for model, shape in product([name for name in MODELS if "ports" not in name], SHAPES):
+
+        def at(distance: int, model: str = model, shape: str = shape) -> Settings:
+            depth = 2 if model == "no messages" else math.ceil(1.5 * distance)
+            damping = {"gamma": 0.01} if model == "A-DGN" else {}
+            return {"shape": shape, "model": model, "distance": distance, "depth": depth} | damping
+
+        best = runner.tune(steppers if _takes_steps(model) else stacks, epochs=1, **at(tuned_at))
+        for distance, count in epochs:
+            if distance <= tuned_at or model in ("PH-DGN", "A-DGN", "GCN", "no messages"):
+                runner.final(range(seeds), epochs=count, **at(distance), **best)
+
+
+def _build_property(settings: Settings) -> tuple[nn.Module, Task]:
+    pooling = "mean" if settings["property"] == "diameter" else None
+    model = _model(settings, (2, 30, 1), pooling=pooling, decoder_layers=2)
+    return model, GraphProperty(settings["property"], settings["seed"])
+
+
+def _properties(runner: Runner, epochs: int, seeds: int) -> None:
+    # A step of PH-DGN reaches four hops, and a layer of the others one.
+    steps: list[Settings] = [
+        {"step_size": 0.2},
+        {"step_size": 0.5},
+        {"step_size": 1.0, "aggregation": "normalized"},
+    ]
+    stacks: list[Settings] = [
+        {"depth": 10, "activation": "relu", "residual": True},
+        {"depth": 20, "activation": "tanh", "residual": True},
+        {"depth": 10, "activation": "tanh", "residual": False},
+    ]
+    candidates = {
+        "PH-DGN": [{"depth": 10} | step for step in steps],
+        "GCN": stacks,
+        "PH-DGN with ports": [{"depth": 10} | step | _PORTS for step in steps],
+        "A-DGN": [{"depth": 20} | step for step in steps],
+        "no messages": [{"depth": 2}],
+    }
+    for (model, choices), name in product(candidates.items(), PROPERTIES):
+        best = runner.tune(choices, epochs=epochs // 4, property=name, model=model)
+        runner.final(range(seeds), epochs=epochs, property=name, model=model, **best)
+
+
+def _ports(runner: Runner, epochs: int, seeds: int) -> None:
+    variants: dict[str, Settings] = {"conservative": {}}
+    variants |= {f"{name} damping": {"damping": name} for name in models.DAMPINGS}
+    variants |= {f"{name} force": {"force": name} for name in models.FORCES}
+    shared: Settings = {"property": "shortest_paths", "model": "PH-DGN", "depth": 10}
+    for name, port in variants.items():
+        runner.final(range(seeds), epochs=epochs, ports=name, step_size=0.2, **shared, **port)
+
+
+_load = cache(load)
+
+
+def _build_minesweeper(settings: Settings) -> tuple[nn.Module, Task]:
+    board = _load("minesweeper")
+    task = NodeClassification(board.data, board.splits[settings["seed"]], metric="ROC AUC")
+    return _model(settings, (7, 32, 2), decoder_layers=1), task
+
+
+def _minesweeper(runner: Runner, epochs: int, seeds: int) -> None:
+    for model in MODELS:
+        candidates: list[Settings] = [{"depth": d, "residual": True} for d in (3, 6)]
+        if _takes_steps(model):
+            options: Settings = {"step_size": 1.0, "aggregation": "normalized"}
+            options |= _PORTS if "ports" in model else {}
+            candidates = [{"depth": d} | options for d in (3, 6)]
+        best = runner.tune(candidates, epochs=epochs // 3, model=model, weight_decay=0.0)
+        runner.final(range(seeds), epochs=epochs, model=model, weight_decay=0.0, **best)
+
+
+EXPERIMENTS = {
+    "phdgn-transfer": Experiment(
+        "Carrying a random value along a line, a ring and a crossed ring",
+        {
+            "lesson": {"tuned_at": 5, "epochs": [[3, 1], [5, 1]], "seeds": 3},
+            "paper": {
+                "tuned_at": 20,
+                "epochs": [[3, 2], [5, 2], [10, 2], [20, 3], [50, 5]],
+                "seeds": 3,
+            },
+        },
+        _transfer,
+        _build_transfer,
+    ),
+    "phdgn-properties": Experiment(
+        "Diameter, shortest paths and eccentricity: PH-DGN against A-DGN and GCN",
+        {"lesson": {"epochs": 4, "seeds": 3}, "paper": {"epochs": 24, "seeds": 3}},
+        _properties,
+        _build_property,
+    ),
+    "phdgn-ports": Experiment(
+        "Each damping and each force of PH-DGN alone, on shortest paths",
+        {"lesson": {"epochs": 3, "seeds": 3}, "paper": {"epochs": 12, "seeds": 3}},
+        _ports,
+        _build_property,
+    ),
+    "phdgn-minesweeper": Experiment(
+        "PH-DGN and six baselines on Minesweeper",
+        {"lesson": {"epochs": 30, "seeds": 3}, "paper": {"epochs": 150, "seeds": 3}},
+        _minesweeper,
+        _build_minesweeper,
+    ),
+}

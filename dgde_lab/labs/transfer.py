@@ -1,0 +1,206 @@
+"""Labs on long range: who can influence whom, and carrying a value across a graph."""
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab import plots, probes
+from dgde_lab.experiments import load_results
+from dgde_lab.graphs import line
+from dgde_lab.labs.controls import menu, player, slider
+from dgde_lab.labs.lab import Lab
+from dgde_lab.labs.training_panel import TrainingPanel
+from dgde_lab.models import ADGN, GCN, PHDGN
+from dgde_lab.plots import Axis, Chart, Heatmap, Line, Panel, Points, Scale, theme
+from dgde_lab.tasks import GraphTransfer
+from dgde_lab.tasks.transfer import SHAPES
+from dgde_lab.training import FitResult, fit
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "PH-DGN": {"color": theme.FAMILY["PH-DGN"]},
+    "A-DGN": {"color": theme.FAMILY["CTAN"]},  # CTAN is its descendant
+    "GCN": {"color": theme.GREY},
+    "GAT": {"color": theme.GREY, "dash": "dash"},
+    "SAGE": {"color": theme.INK},
+    "GIN": {"color": theme.INK, "dash": "dot"},
+    "no messages": {"color": theme.PALE},
+}
+
+
+def _builders(width: int, layers: int) -> dict[str, Callable[[], Any]]:
+    return {
+        "PH-DGN": lambda: PHDGN(2, width, 1, layers, 0.4),
+        "A-DGN": lambda: ADGN(2, width, 1, layers, 0.4, gamma=0.01),
+        "GCN": lambda: GCN(2, width, 1, layers, activation="tanh", decoder_layers=1),
+    }
+
+
+def _small_task() -> GraphTransfer:
+    return GraphTransfer("line", 8)
+
+
+def influence_map() -> Lab:
+    """Untrained models on a line: how much each node's state moves every other's, layers later."""
+    count, depth, chain = 31, 30, line(31)
+    x = torch.from_numpy(np.random.default_rng(0).normal(0, 0.3, (count, 2)))
+    scale, nodes = Scale(-6, 0, "log₁₀ influence"), (-0.5, count - 0.5)
+    profile = Axis("hops from node 0", nodes), Axis("influence", (1e-12, 100), log=True)
+
+    def measure(build: Callable[[], Any]) -> Tensor:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            model = build().double().requires_grad_(False)
+        start = model.trajectory(x, chain)[0]
+        return probes.backward_sensitivity(model.steps(chain), start).pairs().clamp(min=1e-30)
+
+    maps = {name: measure(build) for name, build in _builders(8, depth + 1).items()}
+
+    def draw(model: str, layers: int) -> Chart:
+        influence = maps[model][layers]
+        rows = [
+            Line(
+                range(count),
+                pairs[layers, 0],
+                name,
+                width=3.2 if name == model else 1.4,
+                **_STYLES[name],
+            )
+            for name, pairs in maps.items()
+        ]
+        heat = [Heatmap(influence.log10(), scale)]
+        panels = [
+            Panel(
+                f"{model}: who moves whom",
+                heat,
+                Axis("influenced node", nodes),
+                Axis("influencing node", nodes),
+            ),
+            Panel("What node 0 moves", rows, *profile),
+        ]
+        reach = int(((influence[0] > 1e-3) * torch.arange(count)).max())
+        caption = (
+            f"Over {layers} layers of {model}, node 0's influence is above 0.001 as far as {reach} "
+            f"hops. On itself it is {influence[0, 0]:.2g}."
+        )
+        return Chart(panels, caption=caption)
+
+    layers = slider("layers", 1, depth, 1, 15)
+    controls = {"model": menu("model", list(maps), "PH-DGN"), "layers": layers}
+    return Lab("who influences whom", draw, controls, [player(layers)])
+
+
+def train_transfer(
+    task: GraphTransfer | None = None, results: Mapping[str, FitResult] | None = None
+) -> Lab:
+    """Train a model with one and a half times as many layers as the value has hops to go."""
+    task = task or _small_task()
+    builders = _builders(32, round(1.5 * task.target))
+    return TrainingPanel(builders, task, "carry a value", results=results, lengths=(1, 2, 5, 10))
+
+
+def travelling_value(
+    models: Mapping[str, nn.Module] | None = None, task: GraphTransfer | None = None
+) -> Lab:
+    """Where the source's value is in each layer of a trained model, and what arrives."""
+    task = task or _small_task()
+    if models is None:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            models = {name: build() for name, build in _builders(16, 12).items() if name != "A-DGN"}
+        for model in models.values():
+            fit(model, task, epochs=1, learning_rate=0.01, progress=False)
+    trained: Mapping[str, Any] = models
+    test, scale = task.splits["test"][:50], Scale(-4, 0.5, "log₁₀ difference")
+    axes = Axis("value at the source", (0, 1)), Axis("output at the target", (-0.25, 1.25))
+
+    @torch.no_grad()
+    def draw(model: str, noise: float) -> Chart:
+        noisy = copy.copy(task)
+        noisy.x = task.x.clone()
+        noisy.x[:, 1:] *= noise / 0.5
+        low, high = noisy.x[test[0]].clone(), noisy.x[test[0]].clone()
+        low[0, 0], high[0, 0] = 0, 1
+        runs = [trained[model].trajectory(x, task.graph) for x in (low, high)]
+        trace = (runs[1] - runs[0]).norm(dim=2).clamp(min=1e-30)
+        sent, arrived = noisy.values(test), noisy.predict(trained[model], test)
+        outcome = [
+            Line([0, 1], [0, 1], "perfect", theme.INK, 1.2, "dash"),
+            Line([0, 1], [0.5, 0.5], "guessing ½", theme.GREY, 1.2, "dot"),
+            Points(sent, arrived, "a test graph", theme.color_of(model), 7),
+        ]
+        where = Axis("node", (-0.5, trace.shape[1] - 0.5)), Axis("layer", (-0.5, len(trace) - 0.5))
+        panels = [
+            Panel(
+                "The difference that the source's value makes",
+                [Heatmap(trace.log10(), scale)],
+                *where,
+            ),
+            Panel("What arrives", outcome, *axes),
+        ]
+        caption = (
+            f"Changing the source from 0 to 1 moves the target's last state by "
+            f"{trace[-1, task.target]:.2g}. The MSE is {(sent - arrived).square().mean():.2g}, and "
+            f"guessing gives {(sent - 0.5).square().mean():.2g}."
+        )
+        return Chart(panels, caption=caption)
+
+    controls = {
+        "model": menu("model", list(trained), next(iter(trained))),
+        "noise": slider("noise up to", 0, 2, 0.1, 0.5),
+    }
+    return Lab("watch the value travel", draw, controls)
+
+
+def transfer_range() -> Lab:
+    """Stored transfer errors against the distance, beside a drawing of the graph."""
+    stored = load_results("phdgn-transfer")
+    distances = [distance for distance, _ in stored.record["settings"]["epochs"]]
+    x = Axis("distance in hops", (2.6, 58), True, {d: str(d) for d in distances})
+
+    @cache
+    def draw(shape: str) -> Chart:
+        marks: list[plots.Mark] = [plots.horizontal(1 / 12, x, "guessing", theme.INK)]
+        means = {}
+        for name, style in _STYLES.items():
+            scores = stored.scores(by="distance", shape=shape, model=name)
+            run = [d for d in distances if d in scores]
+            errors = np.array([scores[d] for d in run])
+            means[name] = dict(zip(run, errors.mean(1), strict=True))
+            marks.append(
+                Line(run, errors.mean(1), name, width=3.5 if name == "PH-DGN" else 1.6, **style)
+            )
+            marks.append(
+                Points(
+                    np.repeat(run, errors.shape[1]),
+                    errors.ravel(),
+                    "",
+                    style["color"],
+                    5,
+                    opacity=0.5,
+                )
+            )
+        graph = SHAPES[shape](5)
+        hops = np.minimum(np.arange(graph.num_nodes), 10 - np.arange(graph.num_nodes))
+        side = np.sign(5 - np.arange(graph.num_nodes)) * (hops > 0) * (shape != "line")
+        places = np.c_[side, -hops].astype(float)
+        drawing = [
+            Points([-2, 2], [0, 0], opacity=0),
+            plots.edges(places, graph.edge_index, theme.GREY, 1.2),
+            Points(*places.T, color=theme.PALE, size=12),
+            Points(*places[[0, 5]].T, color=theme.VERMILION, size=14),
+        ]
+        panels = [
+            Panel("5 hops", drawing, width=0.2),
+            Panel("Test error", marks, x, Axis("MSE at the target", (1e-7, 1), log=True)),
+        ]
+        far = ", ".join(f"{name} {means[name][50]:.2g}" for name in ("PH-DGN", "A-DGN", "GCN"))
+        return Chart(
+            panels, stored.command, f"Each dot is a seed. The means at 50 hops: {far}.", height=400
+        )
+
+    return Lab("how far does it carry?", draw, {"shape": menu("graph", SHAPES.keys(), "line")})

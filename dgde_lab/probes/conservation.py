@@ -1,0 +1,23 @@
+"""The energy along a trajectory."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+@torch.no_grad()
+def energy(states: Tensor, hamiltonian: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+    """The energy of each state in a (steps, n, channels) trajectory; shape (steps,).
+
+    For PH-DGN, pass `lambda state: model.energy(state, graph)`. A model with no Hamiltonian of its
+    own is measured by ½‖x‖², which a pure rotation keeps.
+    """
+    if states.dim() != 3:
+        raise ValueError(
+            f"states must have shape (steps, n, channels), not {tuple(states.shape)}. "
+            "Pass what model.trajectory returns."
+        )
+    if hamiltonian is None:
+        return states.square().sum((1, 2)) / 2
+    return torch.stack([hamiltonian(state) for state in states])

@@ -1,0 +1,84 @@
+"""Carrying one number across a graph."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice, check_count
+from dgde_lab.graphs import crossed_ring, disjoint_union, line, ring
+from dgde_lab.tasks.base import SPLITS, Task
+
+SHAPES = {
+    "line": lambda distance: line(distance + 1),
+    "ring": lambda distance: ring(2 * distance),
+    "crossed_ring": lambda distance: crossed_ring(2 * distance),
+}
+
+
+class GraphTransfer(Task):
+    """Node 0 holds a random value, which the model must output at the node `distance` hops away.
+
+    Channel 0 is the value: uniform on [0, 1) at the source, 0 at the target, and noise on
+    [0, ½) elsewhere. Channel 1 is 1 at the source and 0 elsewhere. The score is the mean squared
+    error at the target, where guessing gives 1/12. `sizes` counts the graphs of the three splits.
+    """
+
+    metric = "MSE"
+    in_channels = 2
+    epochs = 3
+    learning_rate = 0.002
+    anneal = True
+    validate_every = 1
+
+    def __init__(
+        self,
+        shape: str = "line",
+        distance: int = 10,
+        seed: int = 0,
+        *,
+        sizes: tuple[int, int, int] = (1000, 100, 100),
+        batch_size: int = 10,
+    ) -> None:
+        check_choice("shape", shape, SHAPES)
+        check_count("distance", distance, minimum=2)
+        for count in (*sizes, batch_size):
+            check_count("A size", count)
+        self.graph, self.source, self.target = SHAPES[shape](distance), 0, distance
+        self.batch_size, self.batch = batch_size, disjoint_union([self.graph] * batch_size)
+        rng, x = np.random.default_rng(seed), np.zeros((sum(sizes), self.graph.num_nodes, 2))
+        x[..., 0] = rng.uniform(0, 0.5, x.shape[:2])
+        x[:, self.source] = np.c_[rng.random(len(x)), np.ones(len(x))]
+        x[:, self.target] = 0
+        self.x = torch.from_numpy(x).to(torch.get_default_dtype())
+        parts = torch.from_numpy(np.arange(len(x))).split(list(sizes))
+        self.splits = dict(zip(SPLITS, parts, strict=True))
+
+    def values(self, graphs: Tensor) -> Tensor:
+        """What the sources of these graphs hold."""
+        return self.x[graphs, self.source, 0]
+
+    def predict(self, model: nn.Module, graphs: Tensor) -> Tensor:
+        """What the model outputs at the targets of these graphs."""
+        count = len(graphs)
+        batch = self.batch if count == self.batch_size else disjoint_union([self.graph] * count)
+        output = model(self.x[graphs].flatten(0, 1), batch)
+        if output.shape != (batch.num_nodes, 1):
+            raise ValueError("This task needs a model with out_channels=1 and no pooling.")
+        return output.view(count, -1)[:, self.target]
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        train = self.splits["train"]
+        for graphs in train[torch.randperm(len(train), device="cpu")].split(self.batch_size):
+            yield nn.functional.mse_loss(self.predict(model, graphs), self.values(graphs))
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, split: str = "test") -> float:
+        check_choice("split", split, SPLITS)
+        graphs = self.splits[split]
+        return float(nn.functional.mse_loss(self.predict(model, graphs), self.values(graphs)))
+
+    def baselines(self, split: str = "test") -> dict[str, float]:
+        check_choice("split", split, SPLITS)
+        return {"guessing ½": float((self.values(self.splits[split]) - 0.5).square().mean())}
