@@ -70,7 +70,7 @@ class GraphProperty(Task):
         """In hops, for each node of the batch, or for the diameter each graph."""
         output, is_pooled = model(batch.x, batch), self.name == "diameter"
         if output.shape != (batch.num_graphs if is_pooled else batch.num_nodes, 1):
-            needs = 'a pooling, such as pooling="max"' if is_pooled else "no pooling"
+            needs = 'a pooling, such as pooling="mean"' if is_pooled else "no pooling"
             raise ValueError(f"The task {self.name} needs a model with out_channels=1 and {needs}.")
         return self.mean + self.spread * output[:, 0]
 

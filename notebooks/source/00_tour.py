@@ -226,8 +226,10 @@ assert result.baselines["persistence"] < result.test  # and a trivial rule is be
 # | [04](04_gn_cde.ipynb) | GN-CDE: can the graph drive the equation? |
 # | [07](07_fractional_derivatives.ipynb) | What is a fractional derivative? |
 # | [08](08_frond.ipynb) | FROND: does memory cure oversmoothing? |
+# | [09](09_ph_dgn.ipynb) | PH-DGN: can a network conserve energy? |
+# | [10](10_long_range.ipynb) | Does conservation buy range? |
 #
-# The numbers 05 and 06 are kept for PENG-CDE. It, PH-DGN and CTAN have no lessons of their own yet.
+# The numbers 05 and 06 are kept for PENG-CDE. It and CTAN have no lessons of their own yet.
 #
 # ## Exercises
 #

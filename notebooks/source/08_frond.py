@@ -17,6 +17,7 @@
 
 # %%
 import math
+from statistics import mean
 
 import torch
 
@@ -137,6 +138,10 @@ by_depth = {
 }
 series = {name: torch.tensor([scores[d] for d in layers]) for name, scores in by_depth.items()}
 
+deepest = {name: runs[-1].mean() for name, runs in series.items()}
+assert min(deepest["β = 0.5"], deepest["β = 0.7"]) > 0.8
+assert deepest["β = 1"] < 0.65 and series["GCN"][2:].max() < 0.35
+
 x_axis = dg.plots.Axis("layers", log=True, ticks={d: str(d) for d in layers})
 trivial = {"majority class": by_depth["GCN"]["majority class"][0]}
 dg.plots.curves(
@@ -149,9 +154,10 @@ dg.plots.curves(
 )
 
 # %% [markdown]
-# DEPTH_VERDICT
+# **The first claim holds.** The GCN is no better than a guess from 16 layers on, and ordinary diffusion is down to 61% at 256. With $\beta = 0.5$ or $0.7$, accuracy is still 81% there.
+# But look at the peaks: they lie within about a point of each other, and the two-layer GCN is among them.
 #
-# Why does $\beta = 0.5$ peak so late? A linear model is a **filter**: it keeps some share of each mode. Here is that share, against the mode's rate.
+# Why does $\beta = 0.5$ start so low, and last so long? A linear model is a **filter**: it keeps some share of each mode. Here is that share, against the mode's rate.
 
 # %%
 rates = torch.logspace(-3, 0, 100)
@@ -188,7 +194,7 @@ on_cora = {
 def without_weak_rows(groups):
     """The two models that ignore the graph go into the caption, so that the others can be told apart."""
     notes = [
-        f"{title}: MLP {torch.tensor(rows['MLP']).mean():.2f}, majority class {torch.tensor(rows['majority class']).mean():.2f}."
+        f"{title}: MLP {mean(rows['MLP']):.2f}, majority class {mean(rows['majority class']):.2f}."
         for title, rows in groups.items()
     ]
     return {
@@ -198,6 +204,9 @@ def without_weak_rows(groups):
 
 
 rows, caption = without_weak_rows(on_cora)
+standard, random = ({k: mean(v) for k, v in each.items()} for each in rows.values())
+assert standard["FROND"] > 0.015 + max(standard[name] for name in ("GRAND-l", "GCN", "GAT"))
+assert 0 < random["FROND"] - random["GRAND-l"] < 0.01 and random["FROND"] > 0.84
 dg.plots.scores(
     rows,
     "test accuracy",
@@ -207,15 +216,22 @@ dg.plots.scores(
 )
 
 # %% [markdown]
-# CORA_VERDICT
+# FROND here is F-GRAND-l, and validation chose $\beta = 0.6$ with 64 layers. **On the standard split, memory helps**, by two points. Under the paper's protocol we reach 84.2%, close to the 84.8% reported for it. But there
+# ordinary diffusion is only half a point behind, which is less than the spread between seeds.
+#
+# Here are three more graphs. Citeseer is another citation network. In Texas, web pages mostly link to pages of *other* classes. In Airport, four numbers describe each airport, and its class is its country's size.
 
 # %%
 stored = dg.experiments.load_results("frond-benchmarks")
 others = {name: stored.scores(dataset=name.lower()) for name in ("Citeseer", "Texas", "Airport")}
+
+best = {name: max(rows, key=lambda model: mean(rows[model])) for name, rows in others.items()}
+assert best == {"Citeseer": "FROND", "Texas": "MLP", "Airport": "MLP"}
 dg.plots.scores(others, "test accuracy", stored.command)
 
 # %% [markdown]
-# OTHERS_VERDICT
+# **On these, memory makes no clear difference.** FROND and GRAND-l are within the spread of their seeds on all three. On Texas and Airport, the MLP wins by ignoring the graph: where smoothing does harm, slower smoothing
+# is no cure. (Our Airport scores cannot be compared with the paper's, because the released split tests on many of its training nodes. We draw disjoint ones.)
 #
 # ## Seven fields
 #
@@ -243,28 +259,31 @@ dg.labs.seven_fields()
 
 # %% [markdown]
 # **What you saw.** With high homophily, a few layers turn a blur into four clusters. With random edges, they only mix the classes, and the best depth is about none. A small $\beta$ limits the damage, but does not get clearly above the
-# features alone. No untrained field does. Here are all seven after training, each at its best depth, with and without memory.
+# features alone. No untrained field does. Here are all seven after training, with and without memory, each at the best of 1, 4 and 12 layers.
 
 # %%
 lab = dg.labs.seven_fields().set(homophily=0.25, beta=1.0)
 ordinary, with_memory = (lab.set(beta=beta).chart.panels[1].marks[2].y for beta in (1.0, 0.4))
 assert ordinary[-1] < 0.5 and 0.65 < with_memory[-1] < ordinary[0] + 0.03
 
+# %%
 stored = dg.experiments.load_results("frond-fields")
-dg.plots.paired_scores(
-    {
-        name: {
-            f"β = {beta:g}": stored.scores(by="field", dataset=name.lower(), beta=beta)
-            for beta in (1.0, 0.6)
-        }
-        for name in ("Cora", "Texas")
-    },
-    "test accuracy",
-    stored.command,
-)
+by_field = {
+    name: {
+        f"β = {beta:g}": stored.scores(by="field", dataset=name.lower(), beta=beta)
+        for beta in (1.0, 0.6)
+    }
+    for name in ("Cora", "Texas")
+}
+for plain, fractional in (orders.values() for orders in by_field.values()):
+    assert all(mean(fractional[field]) < mean(plain[field]) + 0.015 for field in dg.models.FIELDS)
+texas = by_field["Texas"]["β = 1"]
+assert mean(texas["flode"]) > mean(texas["grand_l"]) + 0.1
+dg.plots.paired_scores(by_field, "test accuracy", stored.command)
 
 # %% [markdown]
-# FIELDS_VERDICT
+# **The field matters more than the order.** On Texas, a field that can sharpen gains ten points and more over plain diffusion, which brings it level with the MLP. No field gains much more than a point from $\beta = 0.6$, and several lose.
+# Twelve layers are too few for oversmoothing, so there is nothing for memory to cure.
 #
 # ## Can β be learned?
 #
@@ -390,6 +409,11 @@ check()
 #
 # ## Summary
 #
-# SUMMARY_VERDICT
+# - With $\beta < 1$, smoothing follows the power law $t^{-\beta}$, and $n$ layers act like $n^\beta$. It is slowed, and never stopped.
+# - **Where it helped:** in very deep models (81% against 61% at 256 layers), and by two points on Cora's standard split.
+# - **Where it did not:** on Cora's random splits, Citeseer and Airport the gain is within the noise. On Texas, and in models of a dozen layers, there is none.
+# - $\beta$ has a gradient, but it acts as a regulariser, so let validation choose it.
 #
 # **Paper.** *Unleashing the Potential of Fractional Calculus in Graph Neural Networks with FROND.*
+#
+# **Next:** [09 · PH-DGN: can a network conserve energy?](09_ph_dgn.ipynb)
