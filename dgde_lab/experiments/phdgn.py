@@ -41,24 +41,28 @@ def _build_transfer(settings: Settings) -> tuple[nn.Module, Task]:
     return _model(settings, (2, 32, 1), decoder_layers=1), task
 
 
-def _transfer(runner: Runner, tuned_at: int, epochs: list[list[int]], seeds: int) -> None:
-    """`epochs` pairs each distance with its epochs. Beyond `tuned_at`, three models go on."""
-    steppers: list[Settings] = [{"step_size": h} for h in (0.4, 0.2, 0.1)]
+def _transfer(runner: Runner, tuned_at: int, schedule: list[list[Any]], seeds: int) -> None:
+    """`schedule` lists distance, epochs and learning rate. The stacks stop at `tuned_at`."""
+    steppers: list[Settings] = [{"step_size": h} for h in (0.5, 0.3, 0.2, 0.1)]
     stacks = [
         {"activation": activation, "residual": residual}
-        for activation, residual in [("relu", True), ("tanh", True), ("tanh", False)]
+        for activation, residual in product(("relu", "tanh"), (True, False))
     ]
     for model, shape in product([name for name in MODELS if "ports" not in name], SHAPES):
+        takes_steps, is_blind = _takes_steps(model), model == "no messages"
 
         def at(distance: int, model: str = model, shape: str = shape) -> Settings:
-            depth = 2 if model == "no messages" else math.ceil(1.5 * distance)
+            # A stable step moves a wave by less than a hop, while a layer always moves one.
+            depth = 3 * distance if _takes_steps(model) else math.ceil(1.5 * distance)
+            depth = 2 if model == "no messages" else depth
             damping = {"gamma": 0.01} if model == "A-DGN" else {}
             return {"shape": shape, "model": model, "distance": distance, "depth": depth} | damping
 
-        best = runner.tune(steppers if _takes_steps(model) else stacks, epochs=1, **at(tuned_at))
-        for distance, count in epochs:
-            if distance <= tuned_at or model in ("PH-DGN", "A-DGN", "GCN", "no messages"):
-                runner.final(range(seeds), epochs=count, **at(distance), **best)
+        best = runner.tune(steppers if takes_steps else stacks, epochs=2, **at(tuned_at))
+        for distance, epochs, rate in schedule:
+            if distance <= tuned_at or takes_steps or is_blind:
+                shared = at(distance) | best
+                runner.final(range(seeds), epochs=epochs, learning_rate=rate, **shared)
 
 
 def _build_property(settings: Settings) -> tuple[nn.Module, Task]:
@@ -68,25 +72,24 @@ def _build_property(settings: Settings) -> tuple[nn.Module, Task]:
 
 
 def _properties(runner: Runner, epochs: int, seeds: int) -> None:
+    def steps(depth: int, *sizes: float) -> list[Settings]:
+        normalized = {"depth": depth, "step_size": 1.0, "aggregation": "normalized"}
+        return [*({"depth": depth, "step_size": h} for h in sizes), normalized]
+
     # A step of PH-DGN reaches four hops, and a layer of the others one.
-    steps: list[Settings] = [
-        {"step_size": 0.2},
-        {"step_size": 0.5},
-        {"step_size": 1.0, "aggregation": "normalized"},
-    ]
-    stacks: list[Settings] = [
-        {"depth": 10, "activation": "relu", "residual": True},
-        {"depth": 20, "activation": "tanh", "residual": True},
-        {"depth": 10, "activation": "tanh", "residual": False},
-    ]
-    candidates = {
-        "PH-DGN": [{"depth": 10} | step for step in steps],
-        "GCN": stacks,
-        "PH-DGN with ports": [{"depth": 10} | step | _PORTS for step in steps],
-        "A-DGN": [{"depth": 20} | step for step in steps],
+    candidates: dict[str, list[Settings]] = {
+        "PH-DGN": steps(10, 0.05, 0.1),
+        "GCN": [
+            {"depth": 10, "activation": "relu", "residual": True},
+            {"depth": 20, "activation": "tanh", "residual": True},
+            {"depth": 10, "activation": "tanh", "residual": False},
+        ],
+        "PH-DGN with ports": [shape | _PORTS for shape in steps(10, 0.05, 0.1)],
+        "A-DGN": steps(20, 0.1, 0.2),
         "no messages": [{"depth": 2}],
     }
-    for (model, choices), name in product(candidates.items(), PROPERTIES):
+    for (model, shapes), name in product(candidates.items(), PROPERTIES):
+        choices = [shape | {"learning_rate": rate} for shape in shapes for rate in (0.003, 0.01)]
         best = runner.tune(choices, epochs=epochs // 4, property=name, model=model)
         runner.final(range(seeds), epochs=epochs, property=name, model=model, **best)
 
@@ -96,8 +99,9 @@ def _ports(runner: Runner, epochs: int, seeds: int) -> None:
     variants |= {f"{name} damping": {"damping": name} for name in models.DAMPINGS}
     variants |= {f"{name} force": {"force": name} for name in models.FORCES}
     shared: Settings = {"property": "shortest_paths", "model": "PH-DGN", "depth": 10}
+    shared |= {"step_size": 0.1, "learning_rate": 0.01}
     for name, port in variants.items():
-        runner.final(range(seeds), epochs=epochs, ports=name, step_size=0.2, **shared, **port)
+        runner.final(range(seeds), epochs=epochs, ports=name, **shared, **port)
 
 
 _load = cache(load)
@@ -124,10 +128,10 @@ EXPERIMENTS = {
     "phdgn-transfer": Experiment(
         "Carrying a random value along a line, a ring and a crossed ring",
         {
-            "lesson": {"tuned_at": 5, "epochs": [[3, 1], [5, 1]], "seeds": 3},
+            "lesson": {"tuned_at": 5, "schedule": [[3, 1, 0.002], [5, 1, 0.002]], "seeds": 3},
             "paper": {
                 "tuned_at": 20,
-                "epochs": [[3, 2], [5, 2], [10, 2], [20, 3], [50, 5]],
+                "schedule": [*([d, 2, 0.002] for d in (3, 5, 10)), [20, 4, 0.002], [50, 8, 0.001]],
                 "seeds": 3,
             },
         },
@@ -136,13 +140,13 @@ EXPERIMENTS = {
     ),
     "phdgn-properties": Experiment(
         "Diameter, shortest paths and eccentricity: PH-DGN against A-DGN and GCN",
-        {"lesson": {"epochs": 4, "seeds": 3}, "paper": {"epochs": 24, "seeds": 3}},
+        {"lesson": {"epochs": 4, "seeds": 3}, "paper": {"epochs": 48, "seeds": 3}},
         _properties,
         _build_property,
     ),
     "phdgn-ports": Experiment(
         "Each damping and each force of PH-DGN alone, on shortest paths",
-        {"lesson": {"epochs": 3, "seeds": 3}, "paper": {"epochs": 12, "seeds": 3}},
+        {"lesson": {"epochs": 3, "seeds": 3}, "paper": {"epochs": 16, "seeds": 3}},
         _ports,
         _build_property,
     ),

@@ -159,7 +159,7 @@ def travelling_value(
 def transfer_range() -> Lab:
     """Stored transfer errors against the distance, beside a drawing of the graph."""
     stored = load_results("phdgn-transfer")
-    distances = [distance for distance, _ in stored.record["settings"]["epochs"]]
+    distances = [distance for distance, *_ in stored.record["settings"]["schedule"]]
     x = Axis("distance in hops", (2.6, 58), True, {d: str(d) for d in distances})
 
     @cache
@@ -198,7 +198,7 @@ def transfer_range() -> Lab:
             Panel("5 hops", drawing, width=0.2),
             Panel("Test error", marks, x, Axis("MSE at the target", (1e-7, 1), log=True)),
         ]
-        far = ", ".join(f"{name} {means[name][50]:.2g}" for name in ("PH-DGN", "A-DGN", "GCN"))
+        far = ", ".join(f"{name} {means[name][50]:.2g}" for name in ("PH-DGN", "A-DGN"))
         return Chart(
             panels, stored.command, f"Each dot is a seed. The means at 50 hops: {far}.", height=400
         )
