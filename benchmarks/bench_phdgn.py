@@ -72,12 +72,10 @@ else:
         run: peak_megabytes(*run) for run in [(20, True), (2000, True), (20, False), (200, False)]
     }
     for (layers, reversible), (before, after) in peaks.items():
-        print(
-            f"{layers} layers, {reversible=}: peak {after:.0f} MB, of which the step {after - before:.0f}"
-        )
-    print(
-        f"2,000 layers against 20, reversible: {peaks[2000, True][1] / peaks[20, True][1]:.2f} times"
-    )
+        step = after - before
+        print(f"{layers} layers, {reversible=}: peak {after:.0f} MB, of which the step {step:.0f}")
+    ratio = peaks[2000, True][1] / peaks[20, True][1]
+    print(f"2,000 layers against 20, reversible: {ratio:.2f} times")
     compare_speed("C60", dg.graphs.c60())
     compare_speed("32 small graphs", dg.tasks.GraphProperty(sizes=(32, 1, 1)).batches["train"][0])
     compare_speed("a 100 × 100 grid", dg.graphs.generate("grid", 10_000))

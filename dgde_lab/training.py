@@ -33,9 +33,9 @@ class FitResult:
     interrupted: bool = False
 
     def __repr__(self) -> str:
-        baselines = ", ".join(f"{name} {score:.3f}" for name, score in self.baselines.items())
+        baselines = ", ".join(f"{name} {score:#.3g}" for name, score in self.baselines.items())
         return (
-            f"{type(self.model).__name__}: test {self.metric} {self.test:.3f} ({baselines}); "
+            f"{type(self.model).__name__}: test {self.metric} {self.test:#.3g} ({baselines}); "
             f"weights of epoch {self.best_epoch} of {len(self.losses)}"
             + (", interrupted" if self.interrupted else "")
         )
@@ -124,7 +124,7 @@ def fit(
                         schedule.step()
                     if epoch % task.validate_every == 0:
                         best.validate()
-                        bar.set_postfix_str(f"validation {result.validation:.3f}", refresh=False)
+                        bar.set_postfix_str(f"validation {result.validation:#.3g}", refresh=False)
                     bar.update()
                     if on_epoch and on_epoch(result):
                         raise KeyboardInterrupt

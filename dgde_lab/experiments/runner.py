@@ -69,7 +69,7 @@ class Runner:
         self.record["runs"].append(
             {
                 "settings": settings,
-                "scores": {k: round(v, 6) if v == v else None for k, v in scores.items()},
+                "scores": {k: float(f"{v:.6g}") if v == v else None for k, v in scores.items()},
                 "baselines": {split: task.baselines(split) for split in splits},
                 "best_epoch": result.best_epoch,
                 "diverged": diverged,
