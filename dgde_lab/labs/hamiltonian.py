@@ -100,7 +100,7 @@ def ringing_cage() -> Lab:
         cage = [
             plots.edges(positions, CAGE.edge_index, width=1),
             plots.nodes(positions, states[layer, :, 1], scale),
-            Points(*positions[0], "atom 0", theme.INK, 20, "circle-open"),
+            Points(positions[0, 0], positions[0, 1], "atom 0", theme.INK, 20, "circle-open"),
         ]
         orbit = [
             Line(q, p, color=theme.PALE, width=1),
@@ -289,8 +289,8 @@ def bounded_sensitivity() -> Lab:
         return measured.whole(), measured.column(0), measured.between(0, 0)
 
     def draw(layers: int, size: float) -> Chart:
-        (whole, column, own), shown = measure(size), lags <= layers
-        k = int(shown.sum()) - 1
+        (whole, column, own), k = measure(size), int((lags <= layers).sum()) - 1
+        shown = slice(k + 1)
         marks = [
             Line(lags, ceiling, "upper bound", theme.INK, 1.3, "dot"),
             plots.horizontal(1, x, "lower bound", theme.INK),

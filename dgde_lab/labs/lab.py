@@ -87,7 +87,7 @@ class Lab:
         live = self.widget._repr_mimebundle_()
         # The text is all that a saved notebook keeps of the widget; the picture stands in for it.
         display(
-            live | {"text/plain": f"Lab: {self.title}. Run this cell for its controls."}, raw=True
+            live | {"text/plain": f"Lab: {self.title} (run this cell for its controls)"}, raw=True
         )
         settings = ", ".join(
             f"{c.description} = {getattr(c, 'label', c.value)}" for c in self.controls.values()

@@ -34,8 +34,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 def _builders(width: int, layers: int) -> dict[str, Callable[[], Any]]:
     return {
-        "PH-DGN": lambda: PHDGN(2, width, 1, layers, 0.4),
-        "A-DGN": lambda: ADGN(2, width, 1, layers, 0.4, gamma=0.01),
+        "PH-DGN": lambda: PHDGN(2, width, 1, layers, 0.3),
+        "A-DGN": lambda: ADGN(2, width, 1, layers, 0.3, gamma=0.01),
         "GCN": lambda: GCN(2, width, 1, layers, activation="tanh", decoder_layers=1),
     }
 
@@ -85,7 +85,7 @@ def influence_map() -> Lab:
         reach = int(((influence[0] > 1e-3) * torch.arange(count)).max())
         caption = (
             f"Over {layers} layers of {model}, node 0's influence is above 0.001 as far as {reach} "
-            f"hops. On itself it is {influence[0, 0]:.2g}."
+            f"hops. On itself it is {influence[0, 0]:.3g}."
         )
         return Chart(panels, caption=caption)
 
@@ -97,9 +97,9 @@ def influence_map() -> Lab:
 def train_transfer(
     task: GraphTransfer | None = None, results: Mapping[str, FitResult] | None = None
 ) -> Lab:
-    """Train a model with one and a half times as many layers as the value has hops to go."""
+    """Train a model with twice as many layers as the value has hops to go."""
     task = task or _small_task()
-    builders = _builders(32, round(1.5 * task.target))
+    builders = _builders(32, 2 * task.target)
     return TrainingPanel(builders, task, "carry a value", results=results, lengths=(1, 2, 5, 10))
 
 
@@ -111,7 +111,7 @@ def travelling_value(
     if models is None:
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            models = {name: build() for name, build in _builders(16, 12).items() if name != "A-DGN"}
+            models = {name: build() for name, build in _builders(16, 16).items() if name != "A-DGN"}
         for model in models.values():
             fit(model, task, epochs=1, learning_rate=0.01, progress=False)
     trained: Mapping[str, Any] = models
@@ -126,7 +126,7 @@ def travelling_value(
         low, high = noisy.x[test[0]].clone(), noisy.x[test[0]].clone()
         low[0, 0], high[0, 0] = 0, 1
         runs = [trained[model].trajectory(x, task.graph) for x in (low, high)]
-        trace = (runs[1] - runs[0]).norm(dim=2).clamp(min=1e-30)
+        trace = (runs[1] - runs[0]).norm(dim=2)
         sent, arrived = noisy.values(test), noisy.predict(trained[model], test)
         outcome = [
             Line([0, 1], [0, 1], "perfect", theme.INK, 1.2, "dash"),
@@ -137,7 +137,7 @@ def travelling_value(
         panels = [
             Panel(
                 "The difference that the source's value makes",
-                [Heatmap(trace.log10(), scale)],
+                [Heatmap(trace.clamp(min=1e-30).log10(), scale)],
                 *where,
             ),
             Panel("What arrives", outcome, *axes),
@@ -191,8 +191,8 @@ def transfer_range() -> Lab:
         drawing = [
             Points([-2, 2], [0, 0], opacity=0),
             plots.edges(places, graph.edge_index, theme.GREY, 1.2),
-            Points(*places.T, color=theme.PALE, size=12),
-            Points(*places[[0, 5]].T, color=theme.VERMILION, size=14),
+            Points(side, -hops, color=theme.PALE, size=12),
+            Points([0, 0], [0, -5], color=theme.VERMILION, size=14),
         ]
         panels = [
             Panel("5 hops", drawing, width=0.2),

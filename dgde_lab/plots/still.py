@@ -44,7 +44,7 @@ def png(chart: Chart) -> bytes:
 
 def matplotlib_figure(chart: Chart) -> Figure:
     with rc_context(_STYLE):
-        caption = textwrap.wrap(chart.caption, 145)
+        caption = textwrap.wrap(chart.caption, 135)
         inches = chart.height / 105 + 0.17 * len(caption)
         page: Any = Figure(figsize=(WIDTH / 100, inches), layout="constrained")
         figure = page

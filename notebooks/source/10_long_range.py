@@ -1,0 +1,331 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 10 · Does conservation buy range?
+#
+# Lesson 09 proved that PH-DGN cannot forget a node's input. But it may keep that input anywhere in the graph, and in any form. Will it arrive where it is needed, twenty or fifty hops away, fit to be read?
+#
+# **You will learn** why a wave outruns diffusion, how to test long range so that a model cannot cheat, when conservation helps and when it is in the way, and how to train a thousand layers in the memory of one.
+# **Time:** 35 minutes to read, about 45 seconds to run. It builds on lesson 09.
+
+# %%
+from statistics import mean
+
+import torch
+
+import dgde_lab as dg
+
+torch.set_num_threads(1)  # graphs this small run faster on one thread
+
+# %% [markdown]
+# ## The failure: a test that needs no graph
+#
+# In **graph transfer**, a source node holds a value, and a target node far away must output it. The nodes between them hold noise. In the task as it was released, the source's value is always 1.
+# Let us try that with a model that never looks at an edge. Then we draw the value at random from $[0, 1)$, and try again.
+
+# %% tags=["nbval-ignore-output"]
+task, constant = (dg.tasks.GraphTransfer("line", distance=15) for _ in range(2))
+constant.x[:, constant.source, 0] = 1
+
+blind = {}
+for name, version in {"always 1": constant, "random": task}.items():
+    torch.manual_seed(0)
+    blind[name] = dg.fit(dg.models.MLP(2, 32, 1), version, progress=False).test
+    print(f"source {name}: mean squared error {blind[name]:.5f}")
+
+assert blind["always 1"] < 1e-4 and blind["random"] > 0.07
+
+# %% [markdown]
+# A perfect score, and nothing has travelled: the model has learned to say 1. With a random value, the best that it can do is to guess ½, for a mean squared error (MSE) of $1/12 \approx 0.083$. That is the task from here on, and the number to beat.
+#
+# ## Why a wave goes further
+#
+# Near rest, $\tanh x \approx x$, and PH-DGN is linear. Take one number for each node's $p$ and $q$, the same weights in both halves, and $b = 0$. On an undirected graph, lesson 09's gradient is then $\nabla H(x) = Kx$ with $K = (W I + V A)^2$, and
+#
+# $$\frac{dp}{dt} = -Kq, \qquad \frac{dq}{dt} = Kp.$$
+#
+# Put $z = q + ip$, and the two become one: $dz/dt = -iKz$, which is solved by $z(t) = e^{-iKt} z(0)$. Compare diffusion, $x(t) = e^{-Lt} x(0)$, with $L$ the Laplacian. The $i$ makes all the difference. Diffusion *shrinks* each mode at its own rate, and this
+# *turns* each mode at its own rate, as a wave does. We pluck the middle of a line, and take 400 layers by hand.
+
+# %%
+chain = dg.graphs.line(81)
+A = chain.operator("weights", torch.float64).to_dense()
+identity = torch.eye(81).double()
+K, L, pluck = (identity + A / 4).matrix_power(2), A.sum(1).diag() - A, identity[:, 40:41]
+
+p, q = 0 * pluck, pluck
+for _ in range(400):
+    p = p - 0.05 * K @ q
+    q = q + 0.05 * K @ p
+
+wave, heat = (-20j * K).matrix_exp()[:, 40].abs() ** 2, (-20 * L).matrix_exp()[:, 40]
+assert ((p**2 + q**2)[:, 0] - wave).abs().max() < 0.005
+dg.plots.curves(
+    range(-40, 41),
+    {"PH-DGN": p**2 + q**2, "diffusion": heat},
+    "hops from the plucked node",
+    "share at t = 20: p² + q², or heat",
+    reference={"exact wave": wave},
+)
+
+# %% [markdown]
+# Heat stays in a heap whose width grows as $\sqrt t$. The wave sends out two fronts, whose distance grows as $t$, and that is where most of it is. The package's model agrees, if the pluck is small enough for $\tanh$ to be straight.
+
+# %%
+model = dg.models.PHDGN(1, 2, 1, num_steps=400, step_size=0.05).double()
+for half in (model.field.H_p, model.field.H_q):
+    half.load_state_dict({"W": torch.ones(1, 1), "V": torch.ones(1, 1) / 4, "b": torch.zeros(1)})
+
+state = 1e-4 * torch.cat([0 * pluck, pluck], 1)
+for step in model.steps(chain):
+    state = step(state)
+torch.testing.assert_close(1e4 * state, torch.cat([p, q], 1))
+
+# %% [markdown]
+# ## Who influences whom?
+#
+# Now whole networks, with random weights. The **influence** of one node on another is the size of the Jacobian from the first node's state to the second's, some layers later. Beside the GCN we set **A-DGN**, PH-DGN's closest rival. Its layer is the
+# antisymmetric step of the tour: a node's own state only turns, but its neighbours' messages enter with no such care.
+#
+# **Predict.** The diagonal of the map is each node's influence on itself. What shape will the rest take for diffusion, and for a wave?
+#
+# **Try.** Press play, for *PH-DGN* and then for the *GCN*. Go back to a single layer, and count the hops. Then give *A-DGN* 30 layers, and read its influence on itself.
+
+# %%
+dg.labs.influence_map()
+
+# %% [markdown]
+# **What you saw.** The GCN's band widens ever more slowly, and fades. PH-DGN fills the whole map, at a strength near 1. Part of its lead is mere bookkeeping: one of its layers takes two gradients, each of two hops, so it reaches four hops where the others reach one.
+# But give the GCN its 30 layers, and it is still weaker at 20 hops than PH-DGN after a quarter as many. A-DGN does not fade. It grows, since nothing bounds it, and it grows most near the diagonal, where it drowns the news from afar.
+
+# %%
+lab = dg.labs.influence_map()
+ph, adgn, gcn = (mark.y for mark in lab.set(layers=30).chart.panels[1].marks)
+ph_early = lab.set(layers=7).chart.panels[1].marks[0].y
+
+assert ph[:21].min() > 0.1 and gcn[20] < min(1e-5, ph_early[20])
+assert adgn[0] > 10 and adgn[20] < 1e-6
+
+# %% [markdown]
+# ## Carry a value
+#
+# Influence is not yet a message, because the noise of the nodes on the way arrives too. Training must find weights that keep the two apart. Each model gets 30 layers for our 15 hops, and 200 updates.
+
+# %% tags=["nbval-ignore-output"]
+torch.manual_seed(0)
+rivals = {
+    "PH-DGN": dg.models.PHDGN(2, 32, 1, num_steps=30, step_size=0.3),
+    "A-DGN": dg.models.ADGN(2, 32, 1, num_steps=30, step_size=0.3, gamma=0.01),
+    "GCN": dg.models.GCN(2, 32, 1, num_layers=30, activation="tanh", decoder_layers=1),
+}
+results = {name: dg.fit(model, task, epochs=2) for name, model in rivals.items()}
+
+assert results["PH-DGN"].test < 0.005 and min(results[n].test for n in ("A-DGN", "GCN")) > 0.07
+results
+
+# %% [markdown]
+# **Predict.** Is the GCN only short of time? And does PH-DGN mind a higher learning rate?
+#
+# **Try.** Train the *GCN* for 10 epochs. Then train *PH-DGN* at a rate of 0.03, which breaks it.
+
+# %%
+dg.labs.train_transfer(task, results)
+
+# %% [markdown]
+# **What you saw.** The GCN stays on the line of the guess. At a high rate PH-DGN does no better: its weights grow until a step is too long for them, as the first exercise works out. Next we look inside the trained models. We run each twice on the same noise, once with 0 at the source
+# and once with 1, and draw where the two runs differ.
+#
+# **Predict.** The models were trained with noise up to 0.5. Does PH-DGN remove the noise, or only keep it out of the way?
+#
+# **Try.** Compare *PH-DGN* with the *GCN*. Then, for *PH-DGN*, raise the noise to 1 and to 2.
+
+# %%
+dg.labs.travelling_value(rivals, task)
+
+# %% [markdown]
+# **What you saw.** In PH-DGN the difference crosses the line as a front, bounces off the far end, and is still there in the last layer. In the GCN it has died on the way. With more noise than it was trained on, PH-DGN's
+# answers go wrong, and end up worse than a guess. It cannot remove anything. It has learned to send noise and value through different channels, and larger swings bend $\tanh$ and mix them.
+
+# %%
+loud = dg.labs.travelling_value(rivals, task).set(noise=2.0).chart.panels[1].marks[2]
+assert (loud.x - loud.y).square().mean() > 1 / 12
+
+# %% [markdown]
+# ## How far?
+#
+# That was one seed, and no tuning. In the stored runs every model chose among four settings on validation data, and was trained with three seeds. The **ring** offers two ways round, and the **crossed ring** adds edges between them.
+# SAGE, GAT and GIN are three more ordinary graph networks.
+#
+# **Predict.** Up to what distance will ordinary networks keep up? Which graph is hardest for PH-DGN?
+#
+# **Try.** All three graphs. Look at the dots as well as the lines.
+
+# %%
+dg.labs.transfer_range()
+
+# %% [markdown]
+# TRANSFER_VERDICT
+
+# %%
+stored = dg.experiments.load_results("phdgn-transfer")
+# TRANSFER_ASSERTS
+
+# %% [markdown]
+# ## Distances within a graph
+#
+# Carrying a value unchanged is just what a conservative system is good at. Here are three tasks that also need *computing*, on random graphs of about 30 nodes: the length of the **shortest path** from a marked node to each other one, each node's **eccentricity**
+# (its distance to the node furthest from it), and the graph's **diameter** (the largest eccentricity). The score is $\log_{10}$ of the MSE in hops, so lower is better, and one unit is a factor of ten.
+
+# %%
+stored = dg.experiments.load_results("phdgn-properties")
+properties = {
+    name.replace("_", " "): stored.scores(property=name)
+    for name in ("shortest_paths", "eccentricity", "diameter")
+}
+# PROPERTY_ASSERTS
+dg.plots.scores(properties, "log₁₀ MSE", stored.command)
+
+# %% [markdown]
+# PROPERTY_VERDICT
+
+# %%
+stored = dg.experiments.load_results("phdgn-ports")
+ports = stored.scores(by="ports")
+# PORT_ASSERTS
+dg.plots.scores({"Shortest paths, with one port open": ports}, "log₁₀ MSE", stored.command)
+
+# %% [markdown]
+# PORT_VERDICT
+#
+# ## A task that is not long
+#
+# In **Minesweeper** (Platonov et al., 2023), the nodes are the cells of a 100 × 100 board. Half of them show how many of their neighbours are mines, and the model must say which cells are mines. The score, ROC AUC, is the chance that a mine is ranked above a safe cell.
+
+# %%
+stored = dg.experiments.load_results("phdgn-minesweeper")
+mines = stored.scores()
+# MINE_ASSERTS
+dg.plots.scores({"Minesweeper": mines}, "test ROC AUC", stored.command)
+
+# %% [markdown]
+# MINE_VERDICT
+#
+# ## A thousand layers in the memory of one
+#
+# Long range needs many layers, and backpropagation stores the state of each. But you showed in lesson 09's exercise that a conservative step can be undone. With `reversible=True`, the backward pass rebuilds each state from the one after it, and
+# stores none. The price is two more forward passes, one to undo each step and one to differentiate it.
+
+# %%
+cage, depths = dg.graphs.c60(), [1, 10, 100, 1000]
+
+
+def deep(layers, reversible):
+    torch.manual_seed(0)
+    return dg.models.PHDGN(3, 16, 1, layers, 0.1, reversible)
+
+
+def kilobytes(net):
+    return dg.probes.saved_bytes(lambda: net(cage.x, cage)) / 1e3
+
+
+memory = {f"reversible={r}": [kilobytes(deep(n, r)) for n in depths] for r in (False, True)}
+
+stored_states, rebuilt = memory.values()
+assert len(set(rebuilt)) == 1 and rebuilt[0] < stored_states[0] < stored_states[-1] / 500
+x_axis, y_axis = dg.plots.Axis("layers", log=True), dg.plots.Axis("kB kept", log=True)
+dg.plots.curves(depths, memory, x_axis, y_axis)
+
+# %% [markdown]
+# The way back is exact only in exact arithmetic. So we compare its gradient with the ordinary one, in float32, through a thousand layers. Then we do the same with inputs ten times as large, for which lesson 09 found the motion to be chaotic.
+
+# %% tags=["nbval-ignore-output"]
+import warnings
+
+
+def gradient(net, size):
+    net(size * cage.x, cage).square().mean().backward()
+    return torch.cat([weights.grad.flatten() for weights in net.parameters()])
+
+
+errors = {}
+with warnings.catch_warnings(record=True) as warned:
+    for size in (1, 10):
+        ordinary, reversed_ = (gradient(deep(1000, r), size) for r in (False, True))
+        errors[size] = (reversed_ - ordinary).norm() / ordinary.norm()
+        print(f"inputs × {size}: the gradients differ by a relative {errors[size]:.0e}")
+
+assert errors[1] < 1e-4 and errors[10] > 1e-2
+print(warned[0].message)
+
+# %% [markdown]
+# In calm motion the two agree to five digits. Chaos blows up the rounding errors until the way back goes astray. The model notices that it has missed its first state, and warns you.
+#
+# ## Exercises
+#
+# **1. By hand.** For a mode of $K$ with eigenvalue $\omega$, a layer multiplies $(p, q)$ by $\begin{pmatrix} 1 & -a \\ a & 1 - a^2 \end{pmatrix}$, where $a = \varepsilon\omega$. A real $2 \times 2$ matrix of determinant 1 only turns while its trace lies between −2 and 2.
+# With $W = 1$ and $V = \tfrac12$, how long may a step be on the ring, where every node has degree 2? And on the crossed ring, where nearly all have degree 4?
+#
+# <details><summary>Solution</summary>
+#
+# The trace is $2 - a^2$, so we need $\varepsilon\omega < 2$. The largest eigenvalue of $A$ is the degree $d$, so $\varepsilon < 2/(W + dV)^2$. That is 0.5 on the ring, and 0.22 on the crossed ring. Larger weights lower the limit, with their square.
+#
+# ```python
+# for graph, limit in [(dg.graphs.ring(40), 0.5), (dg.graphs.crossed_ring(40), 0.22)]:
+#     largest = torch.linalg.eigvalsh(graph.operator("weights").to_dense()).max()
+#     assert abs(2 / (1 + largest / 2) ** 2 - limit) < 0.01
+# ```
+# </details>
+#
+# **2. In code.** Before you train a model on a long-range task, make sure that it can see far enough. For a model on a line, return the furthest node on whose input node 0's output depends. One backward pass is enough.
+
+
+# %% tags=["exercise"]
+def reach(model, x, graph):
+    return None  # your code
+
+
+def check():
+    graph, x = dg.graphs.line(20), torch.randn(20, 2)
+    models = dg.models.GCN(2, 8, 1, 3, activation="tanh"), dg.models.PHDGN(2, 8, 1, num_steps=3)
+    found = [reach(model, x.clone(), graph) for model in models]
+    if found[0] is None:
+        return "Not solved yet."
+    assert found == [3, 12], f"Three layers reach 3 and 12 hops, and you found {found}."
+    return "Correct."
+
+
+check()
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def reach(model, x, graph):
+#     model(x.requires_grad_(), graph)[0].sum().backward()
+#     return int(x.grad.any(1).nonzero().max())
+# ```
+# </details>
+#
+# **3. Open.** PH-DGN delivers the value at 15 hops after 30 layers. Does the trained model still work with 25 layers, or 35? What does that mean for a task in which the distance varies from graph to graph?
+#
+# <details><summary>A way in</summary>
+#
+# Set `rivals["PH-DGN"].num_steps`, and call `task.score(rivals["PH-DGN"])`. A wave passes by, and does not wait. Train again with `damping="vector"`, or on several distances at once, and see whether the value learns to stay.
+# </details>
+#
+# ## Summary
+#
+# - Test long range with a value that cannot be guessed, and beside a model with no messages.
+# - Near rest PH-DGN is a wave equation. Its signals go a distance of the order of $t$, where diffusion manages $\sqrt t$.
+# SUMMARY_VERDICT
+# - A conservative model trains in constant memory, as long as its motion is not chaotic.
+#
+# **Paper.** *Port-Hamiltonian Architectural Bias for Long-Range Propagation in Deep Graph Networks*: sections 3.2, 3.3 and D.4.
+#
+# **Next:** back to [the tour](00_tour.ipynb), for the map of the course.
