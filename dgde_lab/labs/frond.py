@@ -170,7 +170,7 @@ def distributed_order() -> Lab:
         return Chart([Panel("Decay at rate λ = ½", marks, *axes)], caption=caption, height=350)
 
     return Lab(
-        "two orders at once", draw, {"share": slider("weight w of β = 0.3", 0, 1, 0.05, 0.1)}
+        "two orders at once", draw, {"share": slider("the low order's weight w", 0, 1, 0.05, 0.05)}
     )
 
 

@@ -124,9 +124,10 @@ def latent_paths(model: GraphCDE | None = None, task: TrajectoryFit | None = Non
             Points(task.times[train], task.states[train, node, 0], "trained on", size=4),
             Line(task.times, predicted[:, node], "decoded"),
         ]
+        starts = Points(first[0], second[0], "starts", theme.INK, 11, "circle-open")
         components = Axis("first component"), Axis("second component")
         panels = [
-            Panel("Hidden states", [everyone, own], *components),
+            Panel("Hidden states", [everyone, own, starts], *components),
             Panel(f"Node {node}", decoded, Axis("time t", (0, clock.high)), y),
         ]
         caption = (
@@ -174,7 +175,7 @@ def swap_interpolation(model: GraphCDE | None = None, task: TrajectoryFit | None
             ),
         ]
         caption = (
-            f"Over the test times the MAE is {now[unseen].mean():.3f}, against "
+            f"Over all test times together the MAE is {now[unseen].mean():.3f}, against "
             f"{as_trained[unseen].mean():.3f} on the path it was trained on."
         )
         x = Axis("time t", (0, float(task.times[-1])))
@@ -227,7 +228,7 @@ def recalibration(
         ]
         overall = [*rivals, Line(days, error, "forecast", width=3), plots.vertical(observed, score)]
         panels = [
-            Panel(f"Region {region}", series, Axis("day", (0, float(clock[-1]))), y, 1.5),
+            Panel(f"The region of rank {rank}", series, Axis("day", (0, float(clock[-1]))), y, 1.5),
             Panel(
                 "All regions",
                 overall,
@@ -243,7 +244,7 @@ def recalibration(
         return Chart(panels, title, caption, height=360)
 
     controls = {
-        "rank": slider("region, by cases", 1, len(by_size), 1, 1),
+        "rank": slider("region's rank by cases", 1, len(by_size), 1, 1),
         "observed": slider("days seen", 1, task.history, 1, task.history),
     }
     return Lab("an added observation recalibrates", draw, controls)

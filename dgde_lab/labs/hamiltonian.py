@@ -119,7 +119,7 @@ def ringing_cage() -> Lab:
         ]
         caption = (
             f"After {layer} layers, at t = {t[layer]:.1f}, atom 0 holds {own[layer]:.0%} of the "
-            f"starting energy, and the cage {total[layer]:.1%}."
+            f"starting energy, and all atoms together {total[layer]:.1%}."
         )
         return Chart(panels, caption=caption, height=350)
 
@@ -132,6 +132,7 @@ def energy_band() -> Lab:
     """The error in the energy over time, and its size against the step, for four methods."""
     duration, sizes = 12, [0.05, 0.1, 0.15, 0.2, 0.3, 0.4]
     orders = {"euler": 1, "symplectic_euler": 1, "verlet": 2, "rk4": 4}
+    colors = dict(zip(orders, (theme.GREY, COLOR, theme.BLUE, theme.ORANGE), strict=True))
     x, y = Axis("time t", (0, duration)), Axis("change in H, in %", (-25, 25))
     against_step = (
         Axis("step ε", (0.04, 0.5), True, {size: f"{size:g}" for size in (0.05, 0.1, 0.2, 0.4)}),
@@ -150,29 +151,20 @@ def energy_band() -> Lab:
     def draw(method: str, step_size: float) -> Chart:
         (t, error), band = run(method, step_size), bands[method][sizes.index(step_size)]
         low, high = float(error.min()), float(error.max())
+        corners = [0, duration, duration, 0], [low, low, high, high]
         over_time = [
-            Line(
-                [0, duration, duration, 0],
-                [low, low, high, high],
-                "",
-                COLOR,
-                0,
-                opacity=0.15,
-                fill=True,
-            ),
+            Line(*corners, color=colors[method], width=0, opacity=0.15, fill=True),
             plots.horizontal(0, x, "exact"),
-            Line(t, error, "measured", COLOR),
+            Line(t, error, color=colors[method]),
         ]
         law = bands[method][0] * (np.array(sizes) / sizes[0]) ** orders[method]
         convergence = [
             *(
-                Line(sizes, bands[m], "the other methods", theme.PALE, 1.4)
-                for m in orders
-                if m != method
+                Line(sizes, bands[m], name, colors[m], 3 if m == method else 1.2)
+                for name, m in METHOD_NAMES.items()
             ),
-            Line(sizes, bands[method], "measured", COLOR),
             Line(sizes, law, "theory: ε to the method's order", theme.INK, 1.3, "dot"),
-            Points(step_size, band, color=COLOR, size=12),
+            Points(step_size, band, color=colors[method], size=12),
         ]
         panels = [
             Panel("The energy band", over_time, x, y, width=1.5),
@@ -223,7 +215,7 @@ def open_ports() -> Lab:
 
     controls = {
         "damping": slider("damping D", -0.1, 0.4, 0.02, 0.12),
-        "force": slider("force F = sin t times", 0, 0.5, 0.05, 0),
+        "force": slider("size of the force F", 0, 0.5, 0.05, 0),
     }
     return Lab("open the ports", draw, controls)
 
@@ -252,7 +244,7 @@ def imaginary_spectrum() -> Lab:
                 *of_field,
             ),
             Panel(
-                f"Of one step, ε = {step_size}",
+                f"Of one step (ε = {step_size}), on the unit circle's arc",
                 [circle, Points(factors.real, factors.imag, color=COLOR, size=6)],
                 *of_step,
             ),
@@ -292,8 +284,8 @@ def bounded_sensitivity() -> Lab:
         (whole, column, own), k = measure(size), int((lags <= layers).sum()) - 1
         shown = slice(k + 1)
         marks = [
-            Line(lags, ceiling, "upper bound", theme.INK, 1.3, "dot"),
-            plots.horizontal(1, x, "lower bound", theme.INK),
+            Line(lags, ceiling, "PH-DGN's upper bound", theme.INK, 1.3, "dot"),
+            plots.horizontal(1, x, "its lower bound", theme.INK),
             Line(lags[shown], gcn[shown].clamp(min=1e-30), "GCN, whole", theme.GREY),
             Line(lags[shown], whole[shown], "PH-DGN, whole", COLOR, 4),
             Line(lags[shown], column[shown], "atom 0 on all", theme.BLUE, 1.8),
@@ -304,9 +296,11 @@ def bounded_sensitivity() -> Lab:
             f"itself {own[k]:.2g}. The upper bound is {ceiling[k]:.2g}, and the GCN has "
             f"{gcn[k]:.2g}."
         )
-        return Chart(
-            [Panel("Backward sensitivity on C60", marks, x, y)], caption=caption, height=400
-        )
+        panels = [
+            Panel("Backward sensitivity on C60", marks, x, y),
+            Panel("Close up", marks, x, Axis("", (0, 3))),
+        ]
+        return Chart(panels, caption=caption, height=400)
 
     controls = {
         "layers": steps("layers ℓ", [10, 20, 40, 100, 200, 400, 1000], 1000),

@@ -23,7 +23,7 @@ from dgde_lab.training import FitResult, fit
 
 _STYLES: dict[str, dict[str, Any]] = {
     "PH-DGN": {"color": theme.FAMILY["PH-DGN"]},
-    "A-DGN": {"color": theme.FAMILY["CTAN"]},  # CTAN is its descendant
+    "A-DGN": {"color": theme.FAMILY["A-DGN"]},
     "GCN": {"color": theme.GREY},
     "GAT": {"color": theme.GREY, "dash": "dash"},
     "SAGE": {"color": theme.INK},

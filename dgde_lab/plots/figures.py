@@ -11,6 +11,7 @@ from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Points, array
 from dgde_lab.training import FitResult
 
 _GUIDE = 1e6
+Seeds = Mapping[str, Sequence[float]]  # each method's scores
 
 
 def vertical(x: float, y: Axis, name: str = "", color: str = theme.INK) -> Line:
@@ -67,15 +68,20 @@ def curves(
 
 
 def scores(
-    groups: Mapping[str, Mapping[str, Sequence[float]]],
+    groups: Mapping[str, Seeds],
     metric: str,
     title: str = "",
     caption: str = "",
     log: bool = False,
     published: Mapping[str, Mapping[str, float]] | None = None,
+    in_caption: Sequence[str] = (),
 ) -> Chart:
-    """A panel for each group, and in it a row for each method: its seeds, and their mean."""
-    panels = []
+    """A panel for each group, and in it a row for each method: its seeds, and their mean.
+
+    The methods `in_caption` are given as text, so that they do not stretch the axis.
+    """
+    panels, notes = [], _as_text(groups, in_caption)
+    groups = {group: _without(methods, in_caption) for group, methods in groups.items()}
     for group, methods in groups.items():
         marks: list[Mark] = []
         ticks: dict[float, str] = {}
@@ -90,17 +96,22 @@ def scores(
         limits = (shown.min() / 2, shown.max() * 2) if log else None
         rows = Axis(range=(0.5 - len(methods), 0.5), ticks=ticks)
         panels.append(Panel(group, marks, Axis(metric, limits, log), rows))
+    caption = f"{caption} {notes}".strip()
     return Chart(panels, title, caption, height=130 + 32 * max(map(len, groups.values())))
 
 
 def paired_scores(
-    groups: Mapping[str, Mapping[str, Mapping[str, Sequence[float]]]], metric: str, title: str = ""
+    groups: Mapping[str, Mapping[str, Seeds]],
+    metric: str,
+    title: str = "",
+    in_caption: Sequence[str] = (),
 ) -> Chart:
     """As `scores`, for each method under several conditions: the mean and its standard error."""
     panels = []
     for group, conditions in groups.items():
         marks: list[Mark] = []
-        for k, (condition, methods) in enumerate(conditions.items()):
+        for k, (condition, everything) in enumerate(conditions.items()):
+            methods = _without(everything, in_caption)
             color, shift = theme.CYCLE[k], 0.3 * ((len(conditions) - 1) / 2 - k)
             for row, values in enumerate(map(array, methods.values())):
                 mean, error = values.mean(), values.std(ddof=1) / len(values) ** 0.5
@@ -108,7 +119,20 @@ def paired_scores(
                 marks.append(Points(mean, shift - row, condition, color, 7))
         rows = Axis(ticks={-row: name for row, name in enumerate(methods)})
         panels.append(Panel(group, marks, Axis(f"{metric} ± standard error"), rows))
-    return Chart(panels, title)
+    firsts = {group: next(iter(conditions.values())) for group, conditions in groups.items()}
+    return Chart(panels, title, _as_text(firsts, in_caption))
+
+
+def _without(methods: Seeds, names: Sequence[str]) -> Seeds:
+    return {name: values for name, values in methods.items() if name not in names}
+
+
+def _as_text(groups: Mapping[str, Seeds], names: Sequence[str]) -> str:
+    return " ".join(
+        f"{group}: {', '.join(f'{name} {np.mean(methods[name]):#.3g}' for name in names)}."
+        for group, methods in groups.items()
+        if names
+    )
 
 
 def history(result: FitResult, epochs: int | None = None, color: str = theme.BLUE) -> Chart:

@@ -44,6 +44,8 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 #
 # $$\frac{dZ}{ds} = \sigma\big(\tilde A\, Z\, W + b\big), \qquad \tilde A = A + \frac{dA}{ds}.$$
 #
+# That is for a path whose parameter $s$ is the time. In general $\tilde A = A\,\frac{dt}{ds} + \frac{dA}{ds}$: on a rectilinear path the clock waits while the graph changes, and only the second term acts.
+#
 # Here it is in plain torch, with Euler steps and the increments $\Delta A / \Delta s$ of lesson 03. The graph has
 # three nodes in a line. The edge 0 – 1 is always there, and the edge 1 – 2 fades in between $t = 0$ and $t = 1$.
 # By hand, at $t = 0$: the weight of the new edge is still 0, but its rate is 1, so in $\tilde A$ it already counts in full.
@@ -96,7 +98,7 @@ for fusion in ("sum", "premultiplied", "full"):
 # %% [markdown]
 # ## Training, against three rivals
 #
-# The task is the paper's, at a smaller size. Heat spreads over a 10 × 10 grid that changes ten times, and we observe it at 120
+# The task is the paper's, at a smaller size. Three blocks of a 10 × 10 grid start hot, and the rest at 0. The heat spreads while the grid changes ten times, and we observe it at 120
 # random times. We slow it to $k = 0.2$, so that it has not settled by the end (lesson 01). A model gets the first state and all the
 # graphs, and must produce every later state. Of the 120 states, 70 are for training and 10 for validation. Another 20 in between
 # test **interpolation**, and the last 20 test **extrapolation**. The score is the sum of those two mean absolute errors (MAE).
@@ -105,8 +107,8 @@ for fusion in ("sum", "premultiplied", "full"):
 # |---|---|---|
 # | GN-CDE | yes | yes |
 # | graph ODE | yes | no |
-# | Neural CDE, $dZ = f(Z)\,dt + dA\,g(Z)$ | no | yes |
-# | STG-NCDE, which feeds a Neural CDE into a second one | no: it learns a fixed graph of its own | yes |
+# | Neural CDE: $dZ = u(Z)\,dt + dA\,v(Z)$, where the small networks $u$ and $v$ act on each node alone | no | yes |
+# | STG-NCDE (*spatio-temporal graph*): that equation drives a second one, which mixes the nodes | no: it learns a fixed graph of its own | yes |
 #
 # **Predict.** Rank the four. Where will persistence, which repeats the latest training state, fall among them?
 
@@ -132,9 +134,9 @@ assert task.baselines()["persistence"] < score["Neural CDE"]
 # %% [markdown]
 # The Neural CDE is far behind: between changes its nodes exchange nothing, and heat is all exchange. Persistence is hard to beat, but
 # it has an advantage. It looks up the state of a moment ago, where the models must get there from $t = 0$. This is one seed and a short
-# run, so hold your verdict on the two leaders until the end of the lesson.
+# run, so hold your verdict until the end of the lesson.
 #
-# The panel shows these runs and starts new ones. Stop keeps the best weights so far.
+# The panel shows these runs and starts new ones. Stop keeps the best weights so far. Its curve and its dashed line are plain MAEs on the validation states, so they are lower than the sums above.
 #
 # **Try.** GN-CDE for 1,000 epochs: does it catch up with persistence? Then a learning rate of 1, which wrecks it.
 
@@ -156,7 +158,7 @@ model = models["GN-CDE"]
 dg.labs.predictions(model, task)
 
 # %% [markdown]
-# **What you saw.** The model has the shape of the flow. It errs most at the start, in and around the hot blocks, where the state is
+# **What you saw.** The model has the shape of the flow. It errs most early on, in and around the hot blocks, where the state is
 # steep and changes fast. There are few such moments and few such nodes, so the loss hardly cares about them.
 
 # %%
@@ -202,8 +204,8 @@ dg.labs.swap_interpolation(model, task)
 # **What you saw.** The three paths that run in clock time are nearly interchangeable. Every fifth graph is enough, since this graph
 # changes only mildly, though the first and last alone are not. Rectilinear is different: the error jumps at each change of the graph.
 #
-# The reason is instructive. Under sum fusion, a change $\Delta A$ gives the hidden state a kick of about $\Delta A\, Z\, W$, however
-# briefly it lasts. On the trained path, the change is squeezed into one short step, where $\tanh$ saturates and caps the kick. Rectilinear gives
+# The reason is instructive. Without $\tanh$, a change $\Delta A$ would give the hidden state a kick of about $\Delta A\, Z\, W$, however
+# briefly it lasted. On the trained path, the change is squeezed into one short step, where $\tanh$ saturates and caps the kick. Rectilinear gives
 # it a whole unit of $s$, and the kick lands in full. True heat feels no kick at all: when an edge appears, only the *slope* changes.
 
 # %%
@@ -245,7 +247,7 @@ assert (
     differences[-1] < 0.02 and adjoint[-1][1] == adjoint[0][1] and plain[-1][1] > 10 * plain[0][1]
 )
 memory = {"backpropagation": [mb for _, mb in plain], "adjoint": [mb for _, mb in adjoint]}
-dg.plots.curves(steps, memory, "solver steps", "MB saved for the backward pass")
+dg.plots.curves(steps, memory, "solver steps", "MB stored for the backward pass")
 
 # %% [markdown]
 # The price is a second solve, and a gradient that is only approximate. Use the adjoint when memory runs out, and not before.
@@ -259,6 +261,7 @@ dg.plots.curves(steps, memory, "solver steps", "MB saved for the backward pass")
 #
 # $$dZ = \sigma(\tilde A Z W + b)\, ds + g(Z, A)\, dX.$$
 #
+# Here $g$ is a second graph layer, which says how each hidden channel answers to a change in its node's count.
 # Each week is a path of its own that ends on its last day, so no spline can leak the answer. Counts are divided by their mean over that week, so
 # the model learns shapes rather than levels. The earliest days train, the next validate, and the last eleven test.
 
@@ -277,14 +280,14 @@ dg.fit(forecaster, forecast, epochs=100)
 #
 # **Predict.** Does every added day improve the forecast?
 #
-# **Try.** Move *days seen* from 1 to 7. Then look at a small region, near 129, where chance rules the counts.
+# **Try.** Move *days seen* from 1 to 7. Then move to rank 120 or so, a small region, where chance rules the counts.
 
 # %%
 dg.labs.recalibration(forecaster, forecast, covid.title)
 
 # %% [markdown]
 # **What you saw.** The forecast bends as each day arrives, and with the whole week its error is well below that from the first day alone. But the
-# trivial rules improve too, and they stay close. A daily count in one region is mostly noise, which no model can predict.
+# trivial rules improve too, and they stay close: much of the gain is simply a better mean by which to scale the counts. A daily count in one region is mostly noise, which no model can predict.
 
 
 # %%
@@ -319,7 +322,7 @@ dg.plots.scores(
 # gene regulation, both are well below. But GN-CDE's threefold lead is gone. It trails the graph ODE on heat, and on gene regulation it leads by 14%, where the paper has 56%.
 # That should not surprise you by now: the true system *is* an ODE on the last snapshot, so $dA/ds$ has little to add but kicks.
 #
-# Two more rows deserve a look. STG-NCDE, which the paper puts last on gene regulation, does well here. It has parameters for each node, and with only one trajectory to fit, it can learn that
+# Two more rows deserve a look. STG-NCDE, which the paper puts last on gene regulation, beats GN-CDE on both systems here. It has parameters for each node, and with only one trajectory to fit, it can learn that
 # trajectory by heart. And persistence, which the paper does not show, beats every model on average. This benchmark tests curve fitting more than it tests the learning of dynamics.
 
 # %%
@@ -327,11 +330,11 @@ heat, gene = (
     {name: torch.tensor(seeds) for name, seeds in scores.items()} for scores in measured.values()
 )
 
+assert all(scores["STG-NCDE"].mean() < scores["GN-CDE"].mean() for scores in (heat, gene))
 assert heat["graph ODE"].mean() < 0.369 < heat["GN-CDE"].mean() < 0.45
 assert max(gene["GN-CDE"].mean(), gene["graph ODE"].mean()) < 1.388
-assert (gene["GN-CDE"] < gene["graph ODE"]).all() and gene["GN-CDE"].mean() > 0.85 * gene[
-    "graph ODE"
-].mean()
+assert (gene["GN-CDE"] < gene["graph ODE"]).all()
+assert gene["GN-CDE"].mean() > 0.85 * gene["graph ODE"].mean()
 assert all(
     min(scores, key=lambda name: scores[name].mean()) == "persistence" for scores in (heat, gene)
 )
@@ -345,9 +348,8 @@ cases = dg.experiments.load_results("gncde-covid").scores()
 table_ii = {"linear": 0.453, "rectilinear": 0.873, "hermite": 0.491, "natural_cubic": 0.369}
 
 assert min(table_ii, key=lambda name: sum(schemes[name])) == "natural_cubic"
-assert sum(schemes["rectilinear"]) < sum(schemes["hermite"]) and min(schemes["rectilinear"]) < max(
-    schemes["natural_cubic"]
-)
+assert sum(schemes["rectilinear"]) < sum(schemes["hermite"])
+assert min(schemes["rectilinear"]) < max(schemes["natural_cubic"])
 assert max(cases["GN-CDE"]) < min(
     cases["graph ODE"] + cases["moving average"] + cases["persistence"]
 )
@@ -362,8 +364,8 @@ dg.plots.scores(
 # The natural cubic has the best mean here too, but rectilinear is not last, and the seeds of the schemes overlap. Three seeds cannot
 # settle the order. A model that is *trained* on kicks learns to live with them.
 #
-# On the real data, control pays. Every seed of GN-CDE beats both trivial rules and the graph ODE, which sees the counts of the first day only. The margin over the moving average is
-# about 9%, on a test of only eleven days and STG-NCDE does as well.
+# On the real data, control pays. Every seed of GN-CDE beats both trivial rules and the graph ODE, which gets only the first day's counts and the week's mean. The margin over the moving average is
+# about 9%, on a test of only eleven days. STG-NCDE is level with it, and never sees $A$. So the control that pays seems to be the counts, $dX$.
 #
 # ## Exercises
 #
@@ -383,7 +385,7 @@ dg.plots.scores(
 # </details>
 #
 # **2. In code.** A vector field is any module that maps the state `z` and a `drive` to a derivative. `drive.graph.propagate(z)` applies the current
-# operator, which here is the Laplacian, and `drive.dt` is the speed of the clock. Write the true heat equation as a field. The check compares it with the simulator.
+# operator, which here is the Laplacian, and `drive.dt` is the speed of the clock, $dt/ds$, which is 0 while it waits. Write the true heat equation as a field. The check compares it with the simulator.
 
 
 # %% tags=["exercise"]

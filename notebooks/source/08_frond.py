@@ -28,8 +28,9 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 # %% [markdown]
 # ## The failure, on real data
 #
-# Cora is a network of 2,708 papers and their citations (Yang, Cohen and Salakhutdinov, 2016). Each paper has a bag of words and one of seven topics, and only 140 topics are given
-# for training. Our model encodes the words linearly, lets the result diffuse, and classifies it:
+# Cora is a network of 2,708 papers and their citations (Yang, Cohen and Salakhutdinov, 2016). Each paper has a bag of words and one of seven topics, and the topics of only 140 are given
+# for training. That is 20 of each, so the trivial baseline, the *majority class*, is just the first topic.
+# Our model encodes the words linearly, lets the result diffuse, and classifies it:
 #
 # $$D^\beta X = \tfrac12\,(\hat A - I)\, X .$$
 #
@@ -97,7 +98,7 @@ torch.testing.assert_close(tiny(x, dg.graphs.line(3)), ours)
 #
 # ## How fast does it smooth?
 #
-# Each mode of the graph decays as $E_\beta(-\lambda t^\beta)$, and so in the end as $t^{-\beta}$. So should the distance to equilibrium, where all nodes are equal. The Dirichlet energy is a square, and should go as $t^{-2\beta}$.
+# Each mode of the graph decays as $E_\beta(-\lambda t^\beta)$, and so in the end as $t^{-\beta}$: a power law, or *algebraic* decay. So should the distance to equilibrium, where all nodes are equal. The Dirichlet energy is a square, and should go as $t^{-2\beta}$.
 #
 # **Predict.** At $\beta = 0.6$, how many layers does it take to come ten times closer to equilibrium? Does smoothing ever *stop*?
 #
@@ -144,20 +145,17 @@ assert deepest["β = 1"] < 0.65 and series["GCN"][2:].max() < 0.35
 
 x_axis = dg.plots.Axis("layers", log=True, ticks={d: str(d) for d in layers})
 trivial = {"majority class": by_depth["GCN"]["majority class"][0]}
-dg.plots.curves(
-    layers,
-    series,
-    x_axis,
-    dg.plots.Axis("test accuracy on Cora", (0, 0.9)),
-    stored.command,
-    reference=trivial,
+whole, close_up = (
+    dg.plots.curves(layers, series, x_axis, dg.plots.Axis(*y), reference=trivial).panels[0]
+    for y in [("test accuracy on Cora", (0, 0.9)), ("the same, close up", (0.75, 0.85))]
 )
+dg.plots.Chart([whole, close_up], stored.command)
 
 # %% [markdown]
-# **The first claim holds.** The GCN is no better than a guess from 16 layers on, and ordinary diffusion is down to 61% at 256. With $\beta = 0.5$ or $0.7$, accuracy is still 81% there.
+# **The first claim holds.** The GCN has fallen to 31% by 16 layers, and ordinary diffusion is down to 61% at 256. With $\beta = 0.5$ or $0.7$, accuracy is still 81% there.
 # But look at the peaks: they lie within about a point of each other, and the two-layer GCN is among them.
 #
-# Why does $\beta = 0.5$ start so low, and last so long? A linear model is a **filter**: it keeps some share of each mode. Here is that share, against the mode's rate.
+# Why does $\beta = 0.5$ start lowest, and last longest? A linear model is a **filter**: it keeps some share of each mode. Here is that share, against the mode's rate.
 
 # %%
 rates = torch.logspace(-3, 0, 100)
@@ -176,12 +174,12 @@ dg.plots.curves(
 )
 
 # %% [markdown]
-# With $\beta = 0.5$, 256 layers cut off at the same place as 16 ordinary ones, because $256^{0.5} = 16$. **The effective depth is $n^\beta$.** Much of the cure is simply that the deep model is not deep. What is new is the shape: the fractional
+# With $\beta = 0.5$, 256 layers cut off at the same place as 16 ordinary ones, because $256^{0.5} = 16$. **The effective depth is $n^\beta$.** Two layers act like 1.4, which is too few. And much of the cure is simply that the deep model is not deep. What is new is the shape: the fractional
 # filter has a tail, and always keeps a few percent of each node's own features.
 #
 # ## Is it more accurate?
 #
-# A fair test lets every model choose its own depth and regularisation, on validation data and with as many tries. On the left is Cora's standard split. On the right is the paper's protocol: random splits of the largest connected component.
+# A fair test lets every model choose its own depth and regularisation, on validation data and with as many tries. GAT is a GCN that learns how much to weigh each neighbour. On the left is Cora's standard split. On the right is the paper's protocol: random splits of the largest connected component.
 
 # %%
 stored = dg.experiments.load_results("frond-cora")
@@ -190,33 +188,14 @@ on_cora = {
     "Cora, random splits": stored.scores(dataset="cora_random"),
 }
 
-
-def without_weak_rows(groups):
-    """The two models that ignore the graph go into the caption, so that the others can be told apart."""
-    notes = [
-        f"{title}: MLP {mean(rows['MLP']):.2f}, majority class {mean(rows['majority class']):.2f}."
-        for title, rows in groups.items()
-    ]
-    return {
-        title: {name: rows[name] for name in ("FROND", "GRAND-l", "GCN", "GAT")}
-        for title, rows in groups.items()
-    }, " ".join(notes)
-
-
-rows, caption = without_weak_rows(on_cora)
-standard, random = ({k: mean(v) for k, v in each.items()} for each in rows.values())
+standard, random = ({k: mean(v) for k, v in each.items()} for each in on_cora.values())
 assert standard["FROND"] > 0.015 + max(standard[name] for name in ("GRAND-l", "GCN", "GAT"))
 assert 0 < random["FROND"] - random["GRAND-l"] < 0.01 and random["FROND"] > 0.84
-dg.plots.scores(
-    rows,
-    "test accuracy",
-    stored.command,
-    caption,
-    published={"Cora, random splits": {"FROND": 0.848}},
-)
+paper, weak = {"Cora, random splits": {"FROND": 0.848}}, ["MLP", "majority class"]
+dg.plots.scores(on_cora, "test accuracy", stored.command, published=paper, in_caption=weak)
 
 # %% [markdown]
-# FROND here is F-GRAND-l, and validation chose $\beta = 0.6$ with 64 layers. **On the standard split, memory helps**, by two points. Under the paper's protocol we reach 84.2%, close to the 84.8% reported for it. But there
+# FROND here is F-GRAND-l, and validation chose $\beta = 0.6$ with 64 layers, heavier dropout than above, and a GCN's symmetric weights for $\hat A$. GRAND-l was offered the last two as well. **On the standard split, memory helps**, by two points. Under the paper's protocol we reach 84.2%, close to the 84.8% reported for it. But there
 # ordinary diffusion is only half a point behind, which is less than the spread between seeds.
 #
 # Here are three more graphs. Citeseer is another citation network. In Texas, web pages mostly link to pages of *other* classes. In Airport, four numbers describe each airport, and its class is its country's size.
@@ -226,12 +205,13 @@ stored = dg.experiments.load_results("frond-benchmarks")
 others = {name: stored.scores(dataset=name.lower()) for name in ("Citeseer", "Texas", "Airport")}
 
 best = {name: max(rows, key=lambda model: mean(rows[model])) for name, rows in others.items()}
+assert all(mean(rows["FROND"]) < mean(rows["GRAND-l"]) + 0.01 for rows in others.values())
 assert best == {"Citeseer": "FROND", "Texas": "MLP", "Airport": "MLP"}
-dg.plots.scores(others, "test accuracy", stored.command)
+dg.plots.scores(others, "test accuracy", stored.command, in_caption=weak)
 
 # %% [markdown]
-# **On these, memory makes no clear difference.** FROND and GRAND-l are within the spread of their seeds on all three. On Texas and Airport, the MLP wins by ignoring the graph: where smoothing does harm, slower smoothing
-# is no cure. (Our Airport scores cannot be compared with the paper's, because the released split tests on many of its training nodes. We draw disjoint ones.)
+# **On these, memory makes no clear difference.** FROND is ahead of GRAND-l by less than a point on two, and behind on Texas. On Texas and Airport, the MLP wins by ignoring the graph: where smoothing does harm, slower smoothing
+# is no cure. On Airport, GCN and GAT are well ahead too, perhaps because their layers are not linear. (Our Airport scores cannot be compared with the paper's, because the released split tests on many of its training nodes. We draw disjoint ones.)
 #
 # ## Seven fields
 #
@@ -244,8 +224,10 @@ dg.plots.scores(others, "test accuracy", stored.command)
 # | GRAND++ | $\Delta X + \text{source}$ | keep feeding in the labelled nodes |
 # | GREAD | $a\,\Delta X + b\,(\hat A - \hat A^2) X$ | add a reaction that sharpens |
 # | convection | $\Delta X + \tfrac12 \sum_j \hat A_{ij} \tanh\big(W(x_j - x_i)\big) \odot x_j$ | let differences steer a flow |
-# | GraphCON | $Y$, with $D^\beta Y = \tanh(\hat A X W) - \gamma X - \alpha Y$ | make each node an oscillator |
+# | GraphCON | $Y$, with $D^\beta Y = \tanh(\hat A X W) - \gamma X - c\,Y$ | make each node a damped oscillator |
 # | FLODE | $-(-\Delta)^\alpha X \Phi$ | fractional in *space*; a negative entry of the diagonal $\Phi$ sharpens |
+#
+# Here $a$, $b$, $W$, $\Phi$ and $\alpha$ are learned, $\gamma$ and $c$ are fixed, and $\odot$ multiplies entry by entry. To *sharpen* is to push neighbours apart.
 #
 # The later ones were designed for graphs of low **homophily**, where few edges join nodes of the same class. In the lab, nodes of four classes carry two noisy features. The fields are untrained, so you see only
 # what each does by nature. The score is the share of nodes that lie nearest to the mean of their own class.
@@ -259,7 +241,7 @@ dg.labs.seven_fields()
 
 # %% [markdown]
 # **What you saw.** With high homophily, a few layers turn a blur into four clusters. With random edges, they only mix the classes, and the best depth is about none. A small $\beta$ limits the damage, but does not get clearly above the
-# features alone. No untrained field does. Here are all seven after training, with and without memory, each at the best of 1, 4 and 12 layers.
+# features alone. With random edges, no untrained field does. Here are all seven after training, with and without memory, each at the best of 1, 4 and 12 layers.
 
 # %%
 lab = dg.labs.seven_fields().set(homophily=0.25, beta=1.0)
@@ -278,11 +260,11 @@ by_field = {
 for plain, fractional in (orders.values() for orders in by_field.values()):
     assert all(mean(fractional[field]) < mean(plain[field]) + 0.015 for field in dg.models.FIELDS)
 texas = by_field["Texas"]["β = 1"]
-assert mean(texas["flode"]) > mean(texas["grand_l"]) + 0.1
-dg.plots.paired_scores(by_field, "test accuracy", stored.command)
+assert all(mean(texas[f]) > mean(texas["grand_l"]) + 0.075 for f in list(dg.models.FIELDS)[3:])
+dg.plots.paired_scores(by_field, "test accuracy", stored.command, ["majority class"])
 
 # %% [markdown]
-# **The field matters more than the order.** On Texas, a field that can sharpen gains ten points and more over plain diffusion, which brings it level with the MLP. No field gains much more than a point from $\beta = 0.6$, and several lose.
+# **The field matters more than the order.** On Texas, the last four fields gain 8 to 14 points over plain diffusion, which brings them about level with the MLP's 79%. FLODE pays for that on Cora. No field gains much more than a point from $\beta = 0.6$, and several lose.
 # Twelve layers are too few for oversmoothing, so there is nothing for memory to cure.
 #
 # ## Can β be learned?
@@ -308,8 +290,8 @@ if cora.is_real:
 dg.plots.curves(range(1, 101), courses, "epoch", dg.plots.Axis("order β", (0, 1)), cora.title)
 
 # %% [markdown]
-# It can, and from 0.95 that rescues a model that is far too deep. But the two runs do not meet, and both keep sliding *down*. The gradient comes from the training loss, and the training nodes are easiest to fit from their own words, with little smoothing.
-# What stops the slide at a good value is `fit`, which keeps the best weights on *validation*. So treat $\beta$ like any other regulariser.
+# It can, and from 0.95 that rescues a model that is far too deep. But both runs slide *down*, and where they end depends on the start. The gradient comes from the training loss, and the training nodes are easiest to fit from their own words, with little smoothing.
+# `fit` keeps the best weights on *validation*, and so picks a point on the way. So treat $\beta$ like any other regulariser.
 #
 # ## Several orders at once
 #
@@ -400,7 +382,7 @@ check()
 # ```
 # </details>
 #
-# **3. Open.** The pull back to the input from lesson 02's last exercise ends at the filter $\alpha / (\alpha + \lambda)$, which has a tail too. Can this ordinary equation match F-GRAND-l on Cora?
+# **3. Open.** Lesson 02's last exercise added a pull back to the input: $dX/dt = \Delta X + \alpha\,(X(0) - X)$, with $\alpha$ now the pull's strength. It ends at the filter $\alpha / (\alpha + \lambda)$, which has a tail too. Can this ordinary equation match F-GRAND-l on Cora?
 #
 # <details><summary>A way in</summary>
 #

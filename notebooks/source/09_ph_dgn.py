@@ -26,7 +26,7 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 # ## The failure: a GCN forgets
 #
 # Our graph is C60, the football-shaped molecule: 60 atoms, each bonded to three others. We run it through 100 untrained GCN layers and ask how much the last state $x(T)$ would change if we nudged the state $\ell$ layers
-# earlier. The size of that Jacobian, $\|\partial x(T) / \partial x(T - \ell)\|$, is the **backward sensitivity**. It is also what multiplies a gradient on its way back, so where it is tiny, nothing can be learned.
+# earlier. The norm of that Jacobian, $\|\partial x(T) / \partial x(T - \ell)\|$, its largest singular value, is the **backward sensitivity**. It is also what multiplies a gradient on its way back, so where it is tiny, nothing can be learned.
 
 # %%
 cage = dg.graphs.c60().to(dtype=torch.float64)  # its features are the atoms' three coordinates
@@ -42,7 +42,7 @@ y_axis = dg.plots.Axis("backward sensitivity", log=True)
 dg.plots.curves(lags, {"GCN": forgetting}, "layers back, ℓ", y_axis)
 
 # %% [markdown]
-# It falls by a roughly constant factor in each layer. Larger weights would make it explode instead. We want a layer for which vanishing is *impossible*, whatever the weights.
+# It falls by a roughly constant factor in each layer. Larger weights would make it explode instead. We want a layer for which this norm *cannot* fall, whatever the weights.
 #
 # ## From an energy to a layer
 #
@@ -97,7 +97,7 @@ torch.testing.assert_close(first_layer(torch.tensor([[0.0, 1], [0, 0]])), torch.
 # %% [markdown]
 # ## Pluck one atom
 #
-# The labs run this model on C60, with $W = 1$ and a small $V$. A **phase portrait** plots one atom's $p$ against its $q$ as the layers go by.
+# The labs run this model on C60, with $W = 1$ and a small $V$. A **phase portrait** plots one atom's $p$ against its $q$ as the layers go by. This first lab takes its steps by Verlet's method, a refinement that we meet in the next section.
 #
 # **Predict.** Atom 0 is pulled aside and let go. With no coupling, what curve does it trace? With coupling, it comes almost to rest. Where has its energy gone?
 #
@@ -129,7 +129,7 @@ assert (total - 1).abs().max() < 0.02 and own.min() < 0.02
 #
 # **Predict.** Euler and symplectic Euler cost the same, and both have order 1. Will their energies look alike?
 #
-# **Try.** Halve $\varepsilon$, twice, and watch the band. Do the same under *Verlet*. Then choose *Euler*, which breaks conservation at any step.
+# **Try.** Halve $\varepsilon$, twice, and watch the band. Do the same under *Verlet* and *RK4*. Then choose *Euler*, which breaks conservation at any step.
 
 # %%
 dg.labs.energy_band()
@@ -138,7 +138,7 @@ dg.labs.energy_band()
 # **What you saw.** Euler follows the tangent of a curved contour, so every step lands further out and the energy only grows. Symplectic Euler errs too, but its errors cancel, and the energy ripples within a band. Halving $\varepsilon$ halves
 # that band, and quarters Verlet's.
 #
-# RK4 looks best of all. But a network may be thousands of layers deep, so let us wait longer, with random weights and a long step.
+# RK4 looks best of all. But a network may be thousands of layers deep, so let us wait longer, with random weights.
 
 
 # %%
@@ -157,8 +157,9 @@ assert verlet[-50:].max() < 1.2 * verlet[:50].max() and rk4[-1] > 2 * verlet[-50
 dg.plots.curves(range(0, 4001, 20), long_run, "layer", "H ÷ starting H", reference={"exact": 1})
 
 # %% [markdown]
-# RK4's tiny errors all point the same way, and add up. Verlet's band never widens. The reason is a property called **symplectic**: a step keeps areas in the $(p, q)$ planes. Each half of our layer is a shear, which moves $p$ by an
-# amount that depends only on $q$, or the other way round, and shears keep areas exactly. In terms of the step's Jacobian $J$,
+# RK4's tiny errors all point the same way, and add up. Verlet's band never widens. The reason is a property called **symplectic**: for a single $p$ and $q$, a step keeps areas in their plane, and for many, the sum of the areas in their planes. Each half of our layer is a shear, which moves $p$ by an
+# amount that depends only on $q$, or the other way round. Its Jacobian is $\begin{pmatrix} I & -\varepsilon K \\ 0 & I \end{pmatrix}$, where $K$ is a Hessian of $H$. Such a shear is symplectic just when $K$ is symmetric, which is why the layer
+# must be a gradient. In terms of the step's Jacobian $J$, symplectic means
 #
 # $$J^\top \Omega\, J = \Omega, \qquad \Omega = \begin{pmatrix} 0 & I \\ -I & 0 \end{pmatrix}.$$
 #
@@ -202,7 +203,7 @@ assert ends[0] < 0.01 and abs(ends[1] - 1) < 0.1 and ends[2] > 2
 # %% [markdown]
 # ## Modes that only turn
 #
-# Lesson 02 judged a field by the eigenvalues of its Jacobian: a negative real part fades, and a positive one grows. Here the Jacobian is $\Omega^\top$ times the Hessian of $H$. As $\log\cosh$ is convex, that Hessian
+# The tour judged a linear field by its eigenvalues: a negative real part fades, and a positive one grows. Near any state, our field acts as its own Jacobian, $\Omega^\top \nabla^2 H$, where $\nabla^2 H$ is the Hessian. As $\log\cosh$ is convex, that Hessian
 # has no negative eigenvalue, and then the product's eigenvalues are purely imaginary. Their sum, the field's **divergence**, is zero.
 #
 # **Predict.** Which way does damping move the eigenvalues? A step multiplies each mode by a complex factor. Where must these factors lie, if nothing is to grow or fade?
@@ -215,6 +216,8 @@ dg.labs.imaginary_spectrum()
 # %% [markdown]
 # **What you saw.** With the ports closed, the field's eigenvalues sit on the imaginary axis, and symplectic Euler puts its factors on the unit circle. Plain Euler puts them outside. Damping pulls Euler's slow modes inside while the fast ones
 # still grow. CTAN, from the tour, lives with just that compromise.
+#
+# This holds at each state. But the Jacobian changes along the way, and a product of different turns and stretches can still grow.
 
 # %%
 lab = dg.labs.imaginary_spectrum()
@@ -227,10 +230,10 @@ assert mixed.x.hypot(mixed.y).min() < 1 < mixed.x.hypot(mixed.y).max()
 # %% [markdown]
 # ## What is guaranteed?
 #
-# **From below.** A product of symplectic Jacobians is symplectic, so $J^\top \Omega J = \Omega$ holds for any number of layers. Take norms: $1 = \|\Omega\| \le \|J\|^2$. **The backward sensitivity is never below 1**, whatever the weights. The same
-# argument works for the columns of $J$ that belong to one node, which measure that node's influence on the whole graph.
+# **From below.** A product of symplectic Jacobians is symplectic, so $J^\top \Omega J = \Omega$ holds for any number of layers. Take norms, with $\|\Omega\| = 1$: $1 = \|J^\top \Omega J\| \le \|J\|^2$. **The backward sensitivity is never below 1**, whatever the weights.
+# The columns $J_u$ of one node $u$ measure its influence on the whole graph. $J_u^\top \Omega J_u$ is $u$'s block of $\Omega$, which has norm 1 too, so $\|J_u\| \ge 1$.
 #
-# **From above.** A shear by a Hessian $K$ has norm $c/2 + \sqrt{1 + c^2/4}$, with $c = \varepsilon\|K\|$. On a graph of largest degree $N$, we have $\|K\| \le (\|W\| + N\|V\|)^2$. Multiply two such factors for each layer, and you have
+# **From above.** The shear above has norm $c/2 + \sqrt{1 + c^2/4}$, with $c = \varepsilon\|K\|$. On a graph of largest degree $N$, we have $\|K\| \le (\|W\| + N\|V\|)^2$. Multiply two such factors for each layer, and you have
 # a bound that grows exponentially with depth. `model.sensitivity_bound(graph)` gives its factor for one layer.
 #
 # The paper goes further, and says that *each node retains its own past*. That would be a bound on a third quantity: a node's influence on itself.
@@ -243,11 +246,11 @@ assert mixed.x.hypot(mixed.y).min() < 1 < mixed.x.hypot(mixed.y).max()
 dg.labs.bounded_sensitivity()
 
 # %% [markdown]
-# **What you saw.** The GCN leaves the picture within 40 layers. PH-DGN's whole sensitivity and atom 0's influence on all stay above 1 for a thousand. There are three cautions.
+# **What you saw.** The GCN, here as narrow as our two-channel model, leaves the picture within 40 layers. PH-DGN's whole sensitivity and atom 0's influence on all stay above 1 for a thousand. There are three cautions.
 #
 # - **An atom's influence on itself falls to a tenth and less.** The paper's proof follows one node's dynamics, as if its neighbours stood still. The past is kept by the graph, and it may be kept anywhere.
 # - The upper bound is too high by some seventy orders of magnitude. It permits long range, and proves none.
-# - With a large swing, $\tanh$ bends, the motion turns chaotic, and the sensitivity grows ten-thousandfold. Gradients cannot vanish, but they can explode.
+# - With a large swing, $\tanh$ bends, the motion turns chaotic, and the sensitivity grows ten-thousandfold. The singular values of a symplectic matrix come in pairs $\sigma$ and $1/\sigma$, so some other direction has shrunk as much. Gradients cannot vanish in all directions at once, but they can explode.
 
 # %%
 lab = dg.labs.bounded_sensitivity()
@@ -260,7 +263,7 @@ assert lab.set(size=1.0).chart.panels[0].marks[3].y[-1] > 1e4
 # %% [markdown]
 # ## Does it survive training?
 #
-# These guarantees come from the form of the layer, so training cannot break them. As a test, node 0 of a line holds a random number, and the node five hops away must output it. We train with 8 layers, and then run the trained field for 300.
+# With the ports closed, these guarantees come from the form of the layer, so training cannot break them. As a test, node 0 of a line holds a random number between 0 and 1, and the node five hops away must output it, with a smaller mean squared error (MSE) than a constant guess of ½. We train with 8 layers, and then run the trained field for 300.
 
 # %% tags=["nbval-ignore-output"]
 task = dg.tasks.GraphTransfer("line", distance=5)
@@ -269,12 +272,13 @@ trained = dg.models.PHDGN(2, 16, 1, num_steps=8, step_size=0.3)
 result = dg.fit(trained, task)
 result
 
-# %%
+# %% tags=["nbval-ignore-output"]
 trained.double().num_steps = 300
 states = trained.trajectory(task.x[0].double(), task.graph)
 remembered = dg.probes.backward_sensitivity(trained.steps(task.graph), states[0], [10, 100, 300])
 
 assert result.test < result.baselines["guessing ½"] / 20 and (remembered.column(0) >= 1).all()
+print("node 0's influence over 10, 100 and 300 layers:", remembered.column(0).numpy().round(1))
 
 # %% [markdown]
 # The error is a small fraction of a guess's, and the bound still holds. The next lesson asks how far such a value can go.
@@ -331,7 +335,7 @@ check()
 #
 # <details><summary>A way in</summary>
 #
-# Apply `torch.nn.init.orthogonal_` to each `layer.lin.weight` in `gcn.layers`. Compare `.whole()` with `.column(0)`, and count the singular values of the Jacobian that stay near 1. Which pattern on the graph does averaging leave alone?
+# Apply `torch.nn.init.orthogonal_` to each `layer.lin.weight` in `gcn.layers`. Compare `.whole()` with `.column(0)`. `.jacobians[-1].reshape(240, 240)` is the last Jacobian: count its singular values that stay near 1. Which pattern on the graph does averaging leave alone?
 # </details>
 #
 # ## Summary

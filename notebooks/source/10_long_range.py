@@ -101,7 +101,7 @@ torch.testing.assert_close(1e4 * state, torch.cat([p, q], 1))
 dg.labs.influence_map()
 
 # %% [markdown]
-# **What you saw.** The GCN's band widens ever more slowly, and fades. PH-DGN fills the whole map, at a strength near 1. Part of its lead is mere bookkeeping: one of its layers takes two gradients, each of two hops, so it reaches four hops where the others reach one.
+# **What you saw.** The GCN's band widens ever more slowly, and fades. PH-DGN fills the whole map, and stays strong. Part of its lead is mere bookkeeping: one of its layers takes two gradients, each of two hops, so it reaches four hops where the others reach one.
 # But give the GCN its 30 layers, and it is still weaker at 20 hops than PH-DGN after a quarter as many. A-DGN does not fade. It grows, since nothing bounds it, and it grows most near the diagonal, where it drowns the news from afar.
 
 # %%
@@ -227,7 +227,7 @@ cage, depths = dg.graphs.c60(), [1, 10, 100, 1000]
 
 def deep(layers, reversible):
     torch.manual_seed(0)
-    return dg.models.PHDGN(3, 16, 1, layers, 0.1, reversible)
+    return dg.models.PHDGN(3, 16, 1, layers, 0.15, reversible)
 
 
 def kilobytes(net):
@@ -261,10 +261,10 @@ with warnings.catch_warnings(record=True) as warned:
         print(f"inputs × {size}: the gradients differ by a relative {errors[size]:.0e}")
 
 assert errors[1] < 1e-4 and errors[10] > 1e-2
-print(warned[0].message)
+print(warned[-1].message)
 
 # %% [markdown]
-# In calm motion the two agree to five digits. Chaos blows up the rounding errors until the way back goes astray. The model notices that it has missed its first state, and warns you.
+# In calm motion the two agree to about five digits. Chaos blows up the rounding errors until the way back goes astray. The model notices that it has missed its first state, and warns you.
 #
 # ## Exercises
 #
