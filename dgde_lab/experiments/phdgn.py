@@ -24,6 +24,7 @@ MODELS: dict[str, type[nn.Module]] = {
     "no messages": models.MLP,
 }
 _OPTIONS = ("step_size", "gamma", "aggregation", "damping", "force", "activation", "residual")
+_LEARNED = 1 / 24  # half the error of a guess
 _PORTS = {"damping": "vector", "force": "graph"}
 
 
@@ -42,7 +43,11 @@ def _build_transfer(settings: Settings) -> tuple[nn.Module, Task]:
 
 
 def _transfer(runner: Runner, tuned_at: int, schedule: list[list[Any]], seeds: int) -> None:
-    """`schedule` lists distance, epochs and learning rate. The stacks stop at `tuned_at`."""
+    """`schedule` lists distance, epochs and learning rate.
+
+    Settings are chosen at `tuned_at`, or if none learns there, at the longest distance where one
+    does. Only a model that learns at `tuned_at` goes beyond it.
+    """
     steppers: list[Settings] = [{"step_size": h} for h in (0.5, 0.3, 0.2, 0.1)]
     stacks = [
         {"activation": activation, "residual": residual}
@@ -58,11 +63,17 @@ def _transfer(runner: Runner, tuned_at: int, schedule: list[list[Any]], seeds: i
             damping = {"gamma": 0.01} if model == "A-DGN" else {}
             return {"shape": shape, "model": model, "distance": distance, "depth": depth} | damping
 
-        best = runner.tune(steppers if takes_steps else stacks, epochs=2, **at(tuned_at))
+        for distance in [d for d, *_ in reversed(schedule) if d <= tuned_at]:
+            error, best = runner.search(
+                steppers if takes_steps else stacks, epochs=2, **at(distance)
+            )
+            if error < _LEARNED or is_blind:
+                break
         for distance, epochs, rate in schedule:
-            if distance <= tuned_at or takes_steps or is_blind:
+            if distance <= tuned_at or error < _LEARNED or is_blind:
                 shared = at(distance) | best
-                runner.final(range(seeds), epochs=epochs, learning_rate=rate, **shared)
+                runs = runner.final(range(seeds), epochs=epochs, learning_rate=rate, **shared)
+                error = min(scores["validation"] for scores in runs)
 
 
 def _build_property(settings: Settings) -> tuple[nn.Module, Task]:

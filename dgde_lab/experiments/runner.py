@@ -81,17 +81,22 @@ class Runner:
 
     def tune(self, candidates: Iterable[Settings], seeds: int = 1, **shared: Any) -> Settings:
         """The candidate with the best mean validation score over the first `seeds` seeds."""
+        return self.search(candidates, seeds, **shared)[1]
+
+    def search(
+        self, candidates: Iterable[Settings], seeds: int = 1, **shared: Any
+    ) -> tuple[float, Settings]:
+        """That score, and that candidate."""
         scored = []
         for candidate in candidates:
             runs = [self.run(stage="tuning", seed=k, **shared | candidate) for k in range(seeds)]
             if all(scores["validation"] is not None for scores in runs):
-                scored.append((sum(scores["validation"] for scores in runs), candidate))
+                scored.append((sum(scores["validation"] for scores in runs) / seeds, candidate))
         choose = max if self.record["higher_is_better"] else min
         return choose(scored, key=lambda pair: pair[0])[1]
 
-    def final(self, seeds: Iterable[int], **settings: Any) -> None:
-        for seed in seeds:
-            self.run(stage="final", seed=seed, **settings)
+    def final(self, seeds: Iterable[int], **settings: Any) -> list[Settings]:
+        return [self.run(stage="final", seed=seed, **settings) for seed in seeds]
 
     def save(self) -> None:
         with replacing(self.path) as scratch:
