@@ -93,7 +93,7 @@ class Runner:
             if all(scores["validation"] is not None for scores in runs):
                 scored.append((sum(scores["validation"] for scores in runs) / seeds, candidate))
         choose = max if self.record["higher_is_better"] else min
-        return choose(scored, key=lambda pair: pair[0])[1]
+        return choose(scored, key=lambda pair: pair[0])
 
     def final(self, seeds: Iterable[int], **settings: Any) -> list[Settings]:
         return [self.run(stage="final", seed=seed, **settings) for seed in seeds]
