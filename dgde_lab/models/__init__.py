@@ -3,6 +3,7 @@
 from dgde_lab.models.antisymmetric import AntisymmetricStep
 from dgde_lab.models.cde import GraphCDE
 from dgde_lab.models.cde_baselines import STGNCDE, GraphODE, NeuralCDE, persistence
+from dgde_lab.models.ctan import CTAN
 from dgde_lab.models.fields import FIELDS, Field, Flow
 from dgde_lab.models.frond import FROND
 from dgde_lab.models.gncde import GNCDE
@@ -10,9 +11,12 @@ from dgde_lab.models.hamiltonian import PortHamiltonian
 from dgde_lab.models.phdgn import PHDGN
 from dgde_lab.models.ports import DAMPINGS, FORCES
 from dgde_lab.models.static_baselines import ADGN, GAT, GCN, GIN, MLP, SAGE
+from dgde_lab.models.stream import LinkPredictor, StreamModel
+from dgde_lab.models.stream_baselines import TGN, RecurrentMemory
 
 __all__ = [
     "ADGN",
+    "CTAN",
     "DAMPINGS",
     "FIELDS",
     "FORCES",
@@ -25,12 +29,16 @@ __all__ = [
     "PHDGN",
     "SAGE",
     "STGNCDE",
+    "TGN",
     "AntisymmetricStep",
     "Field",
     "Flow",
     "GraphCDE",
     "GraphODE",
+    "LinkPredictor",
     "NeuralCDE",
     "PortHamiltonian",
+    "RecurrentMemory",
+    "StreamModel",
     "persistence",
 ]

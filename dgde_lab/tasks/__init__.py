@@ -5,9 +5,11 @@ from dgde_lab.tasks.benchmarks import development_split, largest_component, rand
 from dgde_lab.tasks.classification import NodeClassification
 from dgde_lab.tasks.datasets import Dataset, load
 from dgde_lab.tasks.forecast import Forecast
+from dgde_lab.tasks.links import LinkPrediction
 from dgde_lab.tasks.properties import GraphProperty
 from dgde_lab.tasks.registry import DataUnavailable, fetch
-from dgde_lab.tasks.stand_ins import labelled_graph
+from dgde_lab.tasks.stand_ins import conversations, labelled_graph
+from dgde_lab.tasks.temporal_path import TemporalPath, temporal_paths
 from dgde_lab.tasks.trajectory import TrajectoryFit
 from dgde_lab.tasks.transfer import GraphTransfer
 
@@ -17,13 +19,17 @@ __all__ = [
     "Forecast",
     "GraphProperty",
     "GraphTransfer",
+    "LinkPrediction",
     "NodeClassification",
     "Task",
+    "TemporalPath",
     "TrajectoryFit",
+    "conversations",
     "development_split",
     "fetch",
     "labelled_graph",
     "largest_component",
     "load",
     "random_split",
+    "temporal_paths",
 ]

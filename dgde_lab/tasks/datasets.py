@@ -44,6 +44,14 @@ def _office_stand_in() -> Dataset:
     return Dataset("office contacts (generated stand-in)", events, groups, tuple("ABCDE"), False)
 
 
+def _collegemsg(files: dict[str, Path]) -> Dataset:
+    return Dataset("CollegeMsg", read_events(files["CollegeMsg.txt.gz"]))
+
+
+def _messages_stand_in() -> Dataset:
+    return Dataset("messages (generated stand-in)", stand_ins.conversations(), is_real=False)
+
+
 def _england_covid(files: dict[str, Path]) -> Dataset:
     content = json.loads(files["england_covid.json"].read_bytes())
     edges, dtype = content["edge_mapping"], torch.get_default_dtype()
@@ -85,6 +93,7 @@ def _minefield_stand_in() -> Dataset:
 _LOADERS: dict[str, tuple[Callable[[dict[str, Path]], Dataset], Callable[[], Dataset]]] = {
     "workplace2013": (partial(_workplace, "SocioPatterns workplace"), _office_stand_in),
     "workplace2015": (partial(_workplace, "SocioPatterns workplace 2015"), _office_stand_in),
+    "collegemsg": (_collegemsg, _messages_stand_in),
     "england_covid": (_england_covid, _epidemic_stand_in),
     "minesweeper": (
         partial(_labelled, "Minesweeper", benchmarks.read_minesweeper),

@@ -28,6 +28,22 @@ def office_contacts(
     return Events(src, dst, t, names=names), torch.from_numpy(groups)
 
 
+def conversations(num_nodes: int = 500, num_events: int = 10_000, seed: int = 0) -> Events:
+    """Messages in short exchanges, mostly between friends. People join, and later fall silent."""
+    check_count("num_nodes", num_nodes, minimum=2)
+    check_count("num_events", num_events)
+    rng = np.random.default_rng(seed)
+    lengths = rng.geometric(0.4, num_events)
+    talk = np.arange(num_events).repeat(lengths)[:num_events]  # each message's exchange
+    starts = rng.random(talk[-1] + 1)
+    first = (num_nodes * rng.normal(starts, 0.15)).astype(int) % num_nodes
+    second = (first + 1 + (rng.zipf(1.5, len(first)) - 1) % (num_nodes - 1)) % num_nodes
+    turn = np.arange(num_events) - np.searchsorted(talk, talk)
+    src, dst = np.where(turn % 2, [second[talk], first[talk]], [first[talk], second[talk]])
+    t = 60 * _DAY * starts[talk] + turn * rng.lognormal(8, 1.5, len(first))[talk]
+    return Events(src, dst, t.round(), num_nodes=num_nodes)
+
+
 def epidemic(num_nodes: int = 129, num_days: int = 61, seed: int = 0) -> Snapshots:
     """Daily trips between regions, and cases that rise, fall and dip at weekends."""
     rng = np.random.default_rng(seed)

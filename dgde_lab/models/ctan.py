@@ -1,0 +1,109 @@
+"""CTAN: antisymmetric steps on the neighbourhood of each event."""
+
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice, check_count
+from dgde_lab.graphs import Events
+from dgde_lab.models.antisymmetric import AntisymmetricStep
+from dgde_lab.models.memory import Contacts, StreamState
+from dgde_lab.models.stream import StreamModel
+
+_MAX_STEPS = 1_000
+_QUIET = 0.1  # scales the starting weights of all that competes with a neighbour's state
+
+
+class NeighbourMessages(nn.Module):
+    """Φᵢ = Σⱼ αᵢⱼ (V hⱼ + E eᵢⱼ), where α is a plain mean or ∝ exp(Q hᵢ · (K hⱼ + E eᵢⱼ) / √d).
+
+    With attention it is PyG's `TransformerConv` without root weight. V starts orthogonal, so
+    that a state keeps its size from one node to the next.
+    """
+
+    def __init__(self, channels: int, edge_channels: int, attention: bool) -> None:
+        super().__init__()
+        self.V, self.E = (nn.Linear(size, channels, False) for size in (channels, edge_channels))
+        self.Q, self.K = (nn.Linear(channels, channels, False) if attention else None for _ in "QK")
+        nn.init.orthogonal_(self.V.weight)
+        self.E.weight.detach().mul_(_QUIET)
+
+    def forward(self, h: Tensor, others: Tensor, edges: Tensor, filled: Tensor) -> Tensor:
+        """h is (n, d), and the others have a row for each slot: (n, slots, …)."""
+        if self.Q is None or self.K is None:
+            alpha = filled.to(h) / filled.sum(1, keepdim=True).clamp(min=1)
+        else:  # The matrices act once for each node, and not once for each slot.
+            query = self.Q(h) / h.shape[1] ** 0.5
+            logits = (others * (query @ self.K.weight)[:, None]).sum(2)
+            logits = logits + (edges * (query @ self.E.weight)[:, None]).sum(2)
+            alpha = logits.where(filled, torch.finfo(h.dtype).min).softmax(1) * filled
+        alpha = alpha[..., None]
+        return self.V((alpha * others).sum(1)) + self.E((alpha * edges).sum(1))
+
+
+class CTAN(StreamModel):
+    """The continuous-time graph antisymmetric network; `model(x, events)`.
+
+    For each batch of events, take their ends and the latest neighbours out to L = `num_steps`
+    hops, set h = ψ(stored state, x), and repeat L times
+
+        h ← h + ε tanh((W − Wᵀ − γI) h + Φ(h, edges) + b).
+
+    Then store the new h of the ends. An edge carries its event's features, its direction, and the
+    time from it to its node's latest event.
+
+    Args:
+        edge_channels: the number of features of an event.
+        aggregation: "attention" or "mean"; see `NeighbourMessages`.
+        psi: "linear" is s + Ux for a stored state s, which loses nothing.
+            "dissipative" is tanh(Ms + Ux), which can learn to forget.
+        num_neighbours: how many of its latest contacts a node keeps.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        edge_channels: int = 0,
+        num_steps: int = 3,
+        step_size: float = 0.5,
+        gamma: float = 0.1,
+        *,
+        aggregation: str = "attention",
+        psi: str = "linear",
+        num_neighbours: int = 5,
+    ) -> None:
+        super().__init__(in_channels, hidden_channels, out_channels, edge_channels, num_neighbours)
+        check_count("num_steps", num_steps)
+        if num_steps > _MAX_STEPS:
+            raise ValueError(f"num_steps is limited to {_MAX_STEPS:,}. Take fewer, longer steps.")
+        check_choice("aggregation", aggregation, ("attention", "mean"))
+        check_choice("psi", psi, ("linear", "dissipative"))
+        self.num_steps, width = num_steps, hidden_channels
+        self.U = nn.Linear(in_channels, width, bias=False)
+        self.U.weight.detach().mul_(_QUIET)
+        self.messages = NeighbourMessages(width, self.contact_channels, aggregation == "attention")
+        self.step = AntisymmetricStep(width, step_size, gamma)
+        self.M = nn.Linear(width, width, bias=False) if psi == "dissipative" else None
+
+    def psi(self, stored: Tensor, x: Tensor) -> Tensor:
+        return stored + self.U(x) if self.M is None else torch.tanh(self.M(stored) + self.U(x))
+
+    def _update(self, state: StreamState, events: Events, contacts: Contacts) -> None:
+        ends = state.neighbours.insert(contacts)
+        state.memory.write(ends, self._embed(state, ends))
+
+    def _embed(self, state: StreamState, nodes: Tensor) -> Tensor:
+        # Go out hop by hop, then come back: each step is taken only by the nodes that still matter.
+        hops = []
+        for _ in range(self.num_steps):
+            filled, others, elapsed, features = state.neighbours(nodes)
+            edges = torch.cat([features, self.time_encoding(elapsed)], 2)
+            nodes, rows = torch.cat([nodes[:, None], others], 1).unique(return_inverse=True)
+            hops.append((rows, edges, filled))
+        h = self.psi(state.memory.read(nodes), state.x[nodes])
+        for rows, edges, filled in reversed(hops):
+            own = h.index_select(0, rows[:, 0])
+            around = h.index_select(0, rows[:, 1:].flatten()).unflatten(0, filled.shape)
+            h = self.step(own, self.messages(own, around, edges, filled))
+        return h

@@ -1,0 +1,186 @@
+"""What all models of event streams share."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import (
+    as_indices,
+    check_count,
+    check_in_range,
+    check_node_features,
+)
+from dgde_lab.graphs import Events
+from dgde_lab.models.memory import Contacts, StreamState
+
+_MAX_TRAJECTORY = 2**29
+
+
+class TimeEncoding(nn.Module):
+    """sin(ω log(1 + Δt)) for eight fixed ω. The logarithm lets seconds and months share them."""
+
+    out_channels = 8
+    frequencies: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("frequencies", 0.08 * 1.6 ** torch.arange(self.out_channels))
+
+    def forward(self, elapsed: Tensor) -> Tensor:
+        return (elapsed.log1p().to(self.frequencies)[..., None] * self.frequencies).sin()
+
+
+class StreamModel(nn.Module):
+    """A model that keeps a state for each node, and changes it when events arrive.
+
+    `model(x, events)` runs a whole stream. To go step by step:
+
+        state = model.start(x)
+        model.observe(state, events)      # any number of times
+        model.output(state, nodes)
+
+    A subclass writes `_update`, and perhaps `_embed`.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        edge_channels: int,
+        num_neighbours: int,
+    ) -> None:
+        super().__init__()
+        check_count("in_channels", in_channels)
+        check_count("hidden_channels", hidden_channels)
+        check_count("out_channels", out_channels)
+        check_count("edge_channels", edge_channels, minimum=0)
+        check_count("num_neighbours", num_neighbours)
+        self.in_channels, self.hidden_channels = in_channels, hidden_channels
+        self.edge_channels, self.num_neighbours = edge_channels, num_neighbours
+        self.time_encoding, self.decoder = TimeEncoding(), nn.Linear(hidden_channels, out_channels)
+        # A contact carries its event's features, its direction, and its encoded age.
+        self.contact_channels = edge_channels + 1 + TimeEncoding.out_channels
+
+    def forward(self, x: Tensor, events: Events, streams: Tensor | None = None) -> Tensor:
+        """Each node's output after the last event, (n, out_channels), from an empty memory.
+
+        Events of equal time are one batch. `streams`, of shape (n,), numbers the independent
+        stream of each node. Then the k-th times of all streams are one batch, which gives the
+        same result sooner.
+        """
+        *_, state = self._run(x, events, streams)
+        return self.decoder(self._stored(state, torch.arange(len(x), device=x.device)))
+
+    def trajectory(self, x: Tensor, events: Events, streams: Tensor | None = None) -> Tensor:
+        """The stored states before and after each batch: (batches + 1, n, hidden_channels)."""
+        size = (len(events.t.unique()) + 1) * len(x) * self.hidden_channels
+        if size > _MAX_TRAJECTORY:
+            raise ValueError(
+                f"This trajectory would hold {size:,} numbers, and the limit is "
+                f"{_MAX_TRAJECTORY:,}. Pass fewer events, or use start, observe and embed."
+            )
+        everyone = torch.arange(len(x), device=x.device)
+        return torch.stack([self._stored(s, everyone) for s in self._run(x, events, streams)])
+
+    def start(self, x: Tensor) -> StreamState:
+        """An empty memory for nodes with the features x, of shape (n, in_channels)."""
+        check_node_features("x", x, len(x), self.in_channels)
+        return StreamState(x, self.hidden_channels, self.edge_channels, self.num_neighbours)
+
+    def observe(self, state: StreamState, events: Events) -> None:
+        """Take in `events` as one batch, changing `state` in place."""
+        check_node_features("x", state.x, events.num_nodes, self.in_channels)
+        channels = 0 if events.features is None else events.features.shape[1]
+        if channels != self.edge_channels:
+            raise ValueError(
+                f"The events have {channels} features each, and the model takes "
+                f"{self.edge_channels}. Build it with edge_channels={channels}."
+            )
+        contacts = Contacts.of(events, state.x)
+        if (contacts.t < state.neighbours.last[contacts.node]).any():
+            raise ValueError(
+                "These events begin before others that their nodes have already seen. "
+                "Pass events in the order of time, or call state.reset() to start again."
+            )
+        if len(events):
+            self._update(state, events, contacts)
+
+    def embed(self, state: StreamState, nodes: Tensor) -> Tensor:
+        """What the model makes of these nodes now, (len(nodes), hidden_channels). Stores nothing."""
+        nodes = as_indices("nodes", nodes).to(state.x.device)
+        check_in_range("nodes", nodes, len(state.x))
+        distinct, positions = nodes.unique(return_inverse=True)
+        return self._embed(state, distinct).index_select(0, positions)
+
+    def output(self, state: StreamState, nodes: Tensor) -> Tensor:
+        """What `forward` gives for these nodes: their stored states, decoded."""
+        nodes = as_indices("nodes", nodes).to(state.x.device)
+        check_in_range("nodes", nodes, len(state.x))
+        return self.decoder(self._stored(state, nodes))
+
+    def _run(self, x: Tensor, events: Events, streams: Tensor | None) -> Iterator[StreamState]:
+        check_node_features("x", x, events.num_nodes, self.in_channels)
+        yield (state := self.start(x))
+        for positions in _simultaneous(events, streams):
+            self.observe(state, events[positions])
+            yield state
+
+    def _update(self, state: StreamState, events: Events, contacts: Contacts) -> None:
+        raise NotImplementedError
+
+    def _stored(self, state: StreamState, nodes: Tensor) -> Tensor:
+        return state.memory.read(nodes)
+
+    def _embed(self, state: StreamState, nodes: Tensor) -> Tensor:
+        return self._stored(state, nodes)
+
+
+def _simultaneous(events: Events, streams: Tensor | None) -> tuple[Tensor, ...]:
+    """The positions of the events in each batch."""
+    if not len(events):
+        return ()
+    stream = torch.zeros_like(events.src)
+    if streams is not None:
+        streams = as_indices("streams", streams)
+        if streams.shape != (events.num_nodes,) or (streams[events.src] != streams[events.dst]).any():
+            raise ValueError(
+                f"streams must give a number for each of the {events.num_nodes} nodes, and no "
+                "event may join two streams. Leave it out if they are not independent."
+            )
+        stream = streams[events.src]
+    stream, order = stream.sort(stable=True)
+    t = events.t[order]
+    ticks = (t.diff(prepend=t[:1]) != 0).cumsum(0)
+    batch, by_batch = (ticks - ticks[torch.searchsorted(stream, stream)]).sort(stable=True)
+    return order[by_batch].split(batch.bincount().tolist())
+
+
+class LinkPredictor(nn.Module):
+    """Scores possible events from a stream model's view of their ends, and from how long each
+    end has been silent. A score is a logit. The stream model's `out_channels` is its width."""
+
+    def __init__(self, model: StreamModel) -> None:
+        super().__init__()
+        if not isinstance(model, StreamModel):
+            raise ValueError(f"LinkPredictor needs a model of events, such as CTAN, not {model}.")
+        self.model, width = model, model.decoder.out_features
+        inputs = 3 * width + 2 * (TimeEncoding.out_channels + 1)
+        self.head = nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, 1))
+
+    def forward(self, state: StreamState, src: Tensor, dst: Tensor, t: Tensor) -> Tensor:
+        """Scores of the shape of `src`, `dst` and `t`, which broadcast. `state` stays as it is."""
+        src, dst, t = torch.broadcast_tensors(src, dst, t)
+        ends = torch.stack([src, dst])
+        z = self.model.decoder(self.model.embed(state, ends.flatten())).tanh()
+        z = z.unflatten(0, ends.shape)
+        silence = t - state.neighbours.last[ends]
+        if (silence <= 0).any():
+            raise ValueError(
+                "The state has seen events at or after the time to be scored, which would leak the "
+                "answer. Score events before you observe them, and observe tied events together."
+            )
+        is_new = silence.isinf()
+        clock = torch.cat([self.model.time_encoding(silence.where(~is_new, 0)), is_new[..., None]], -1)
+        return self.head(torch.cat([*z, z[0] * z[1], *clock], -1))[..., 0]

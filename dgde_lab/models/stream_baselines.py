@@ -1,0 +1,121 @@
+"""Other models of event streams. They are called as CTAN is."""
+
+import copy
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from dgde_lab.graphs import Events
+from dgde_lab.models.memory import Contacts, StreamState
+from dgde_lab.models.stream import StreamModel, TimeEncoding
+
+
+class RecurrentMemory(StreamModel):
+    """In the manner of JODIE: at an event, a GRU updates each end from the other end's state.
+
+    The GRU also gets both ends' features, the event's, its direction, and how long the node was
+    silent. A node with several events in one batch gets their mean.
+
+    With `relay`, it starts as CTAN does: it passes the other end's state on at full size, and
+    takes in little else. Without, it has torch's usual starting weights.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        edge_channels: int = 0,
+        *,
+        relay: bool = False,
+    ) -> None:
+        super().__init__(in_channels, hidden_channels, out_channels, edge_channels, 1)
+        d = hidden_channels
+        self.cell = nn.GRUCell(d + 2 * in_channels + self.contact_channels, d)
+        if relay:
+            for weights in self.cell.parameters():
+                weights.detach().mul_(0.1)
+            self.cell.weight_ih.detach()[2 * d :, :d] = nn.init.orthogonal_(torch.empty(d, d))
+            self.cell.bias_ih.detach()[d : 2 * d] = -3  # the gate that would keep the old state
+
+    def _update(self, state: StreamState, events: Events, contacts: Contacts) -> None:
+        node, other, t, features = contacts
+        silence = self.time_encoding((t - state.neighbours.last[node]).nan_to_num(posinf=0))
+        parts = state.memory.read(other), state.x[other], state.x[node], features, silence
+        ends, inputs = state.neighbours.insert(contacts), torch.cat(parts, 1)
+        group = torch.searchsorted(ends, node)
+        sums = inputs.new_zeros(len(ends), inputs.shape[1]).index_add(0, group, inputs)
+        state.memory.write(ends, self.cell(sums / group.bincount()[:, None], state.memory.read(ends)))
+
+
+class _TGNState(StreamState):
+    """Adds PyG's memory module, which shares its weights with the model."""
+
+    def __init__(self, x: Tensor, model: "TGN") -> None:
+        self.model = model
+        super().__init__(x, 0, model.edge_channels, model.num_neighbours)
+
+    def reset(self) -> None:
+        from torch_geometric.nn.models.tgn import IdentityMessage, LastAggregator, TGNMemory
+
+        class Memory(TGNMemory):
+            device = self.x.device  # PyG would ask its own time encoder
+
+        super().reset()
+        sizes = self.model.edge_channels + 1, self.model.hidden_channels, TimeEncoding.out_channels
+        with torch.random.fork_rng([]), torch.device("cpu"):
+            module = Memory(len(self.x), *sizes, IdentityMessage(*sizes), LastAggregator())
+        module.to(self.x)
+        module.last_update = self.neighbours.t.new_zeros(len(self.x))  # PyG's are whole numbers
+        module.reset_state()
+        module.gru, module.time_enc = self.model.cell, self.model.time_encoding
+        self.module: Any = module
+        self.origin: Tensor | None = None
+
+    def detach(self) -> None:
+        super().detach()
+        self.module.detach()
+
+    def copy(self) -> Self:
+        shared = {id(part): part for part in (self.x, *self.model.modules())}
+        return copy.deepcopy(self, shared | {id(self.module.memory): self.module.memory.detach().clone()})
+
+
+class TGN(StreamModel):
+    """The temporal graph network: PyG's `TGNMemory`, then its `TransformerConv` on the latest
+    neighbours. It gets the same edges and the same time encoding as CTAN."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        hidden_channels: int,
+        out_channels: int,
+        edge_channels: int = 0,
+        *,
+        num_neighbours: int = 5,
+    ) -> None:
+        from torch_geometric.nn import TransformerConv
+
+        super().__init__(in_channels, hidden_channels, out_channels, edge_channels, num_neighbours)
+        d = hidden_channels
+        self.encoder, self.cell = nn.Linear(in_channels, d), nn.GRUCell(2 * d + self.contact_channels, d)
+        self.attention = TransformerConv(d, d, edge_dim=self.contact_channels)
+
+    def start(self, x: Tensor) -> StreamState:
+        return _TGNState(super().start(x).x, self)
+
+    def _update(self, state: Any, events: Events, contacts: Contacts) -> None:
+        state.neighbours.insert(contacts)
+        if state.origin is None:  # PyG counts a node's first silence from time 0
+            state.origin = events.t[0]
+        t = (events.t - state.origin).clamp(min=0)
+        state.module.update_state(events.src, events.dst, t, contacts.features[::2])
+
+    def _stored(self, state: Any, nodes: Tensor) -> Tensor:
+        filled, others, elapsed, features = state.neighbours(nodes)
+        edges = torch.cat([features, self.time_encoding(elapsed)], 2)[filled]
+        around, rows = torch.cat([nodes[:, None], others], 1).unique(return_inverse=True)
+        h = state.module(around)[0] + self.encoder(state.x[around])
+        edge_index = torch.stack([rows[:, 1:][filled], filled.nonzero()[:, 0]])
+        return self.attention((h, h[rows[:, 0]]), edge_index, edges)

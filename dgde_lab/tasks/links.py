@@ -1,0 +1,175 @@
+"""Predicting the next events of a stream."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice, check_count, check_node_features, check_positive
+from dgde_lab.graphs import Events
+from dgde_lab.models import LinkPredictor
+from dgde_lab.tasks.base import SPLITS, Task
+from dgde_lab.tasks.history import NEGATIVES, History
+
+RULES = ("EdgeBank", "windowed EdgeBank", "recency")
+
+
+class LinkPrediction(Task):
+    """Tell each event from pairs that have none at that time. It takes a `LinkPredictor`.
+
+    The events are split 70/15/15% by time. They are scored in batches of about `batch_size`, each
+    from the batches before it. Events that are tied in time share a batch and a split. Training
+    uses random negatives, and the score is the average precision against one for each event.
+
+    `RULES` learn nothing. EdgeBank says yes to a pair that has met, and its windowed form to one
+    that has within `window`, by default the length of the validation period. Recency prefers the
+    pair whose more silent end was active more lately.
+
+    Args:
+        x: node features; by default one channel of ones.
+        symmetric: a pair is the same in both directions, as in contacts.
+        seed: of the negatives for validation and test.
+    """
+
+    metric = "AP"
+    higher_is_better = True
+    epochs = 10
+    learning_rate = 0.003
+    anneal = True
+    validate_every = 1
+
+    def __init__(
+        self,
+        events: Events,
+        x: Tensor | None = None,
+        seed: int = 0,
+        *,
+        batch_size: int = 200,
+        symmetric: bool = False,
+        window: float | None = None,
+    ) -> None:
+        check_count("batch_size", batch_size)
+        self.x = torch.ones(events.num_nodes, 1, device=events.t.device) if x is None else x
+        check_node_features("x", self.x, events.num_nodes, self.x.shape[-1])
+        self.events, self.seed, self.history = events, seed, History(events, symmetric)
+        t, count = self.history.t, len(events)
+        # An event goes where the first of its time goes, which no later or tied event can change.
+        first = np.searchsorted(t, t)
+        cuts = [0, *np.searchsorted(first, [0.7 * count, 0.85 * count]).tolist(), count]
+        if len(set(cuts)) < 4:
+            raise ValueError(
+                f"These {count} events at {len(np.unique(t))} distinct times leave a split empty. "
+                "Link prediction needs more events, at more times."
+            )
+        self.splits = {split: range(*ends) for split, ends in zip(SPLITS, pairwise(cuts), strict=True)}
+        starts = np.union1d(np.unique(first // batch_size, return_index=True)[1], cuts)
+        self.batches = {int(a): events[a:b] for a, b in pairwise(starts)}
+        self.known = starts[:-1].repeat(np.diff(starts))  # how many events each is scored from
+        self.window = float(t[cuts[2]] - t[cuts[1]]) if window is None else window
+        check_positive("window", self.window)
+
+    def surprise(self) -> float:
+        """The share of the test's pairs that never met in training."""
+        test = self.splits["test"]
+        return self.history.surprise(test.start, test.stop, len(self.splits["train"]))
+
+    def candidates(
+        self, split: str = "test", negatives: str = "random", count: int = 1, seed: int | None = None
+    ) -> np.ndarray:
+        """Sources and targets, (2, events, 1 + count): each event, then its negatives.
+
+        See `History.negatives` for the three kinds.
+        """
+        check_choice("split", split, SPLITS)
+        check_choice("kind of negatives", negatives, NEGATIVES)
+        check_count("count", count)
+        rng, past = np.random.default_rng(self.seed if seed is None else seed), self.history
+        events, trained = np.array(self.splits[split]), len(self.splits["train"])
+        drawn = [past.negatives(negatives, events, self.known[events], trained, rng) for _ in range(count)]
+        return np.stack([(past.src[events], past.dst[events]), *drawn], 2)
+
+    @torch.no_grad()
+    def predict(self, model: nn.Module | str, pairs: np.ndarray, split: str = "test") -> np.ndarray:
+        """The scores that a model, or one of `RULES`, gives to the `candidates` of a split."""
+        if not isinstance(model, str):
+            scores = torch.cat(list(self._replay(model, pairs, split))).numpy(force=True)
+            if not np.isfinite(scores).all():
+                raise FloatingPointError(
+                    "The model gave scores that are NaN or infinite, and those have no rank. Check "
+                    "the features for gaps, and that its stored states stay bounded."
+                )
+            return scores
+        check_choice("rule", model, RULES)
+        t, known = (values[self.splits[split], None] for values in (self.history.t, self.known))
+        if model == "recency":
+            return 1 / (1 + t - self.history.last_active(pairs, known).min(0))
+        apart = t - self.history.last_met(pairs[0], pairs[1], known)
+        return (apart < np.inf if model == "EdgeBank" else apart <= self.window).astype(float)
+
+    def report(self, model: nn.Module | str, count: int = 20) -> pd.DataFrame:
+        """AP, AUC and MRR on the test, for each kind of negatives.
+
+        The rows "unseen" keep the events with an end that had no event in training. MRR ranks an
+        event among `count` negatives, and gives a tie the middle rank.
+        """
+        pairs = np.concatenate([self.candidates("test", kind, count) for kind in NEGATIVES], 2)
+        by_kind = np.split(self.predict(model, pairs), len(NEGATIVES), 1)
+        unseen = np.isinf(self.history.last_active(pairs[..., 0], len(self.splits["train"]))).any(0)
+        rows = {
+            (kind, nodes): ranking_scores(scores[kept])
+            for kind, scores in zip(NEGATIVES, by_kind, strict=True)
+            for nodes, kept in [("all", np.ones_like(unseen)), ("unseen", unseen)]
+            if kept.any()
+        }
+        return pd.DataFrame(rows).T.rename_axis(["negatives", "nodes"])
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        pairs = self.candidates("train", seed=int(torch.randint(2**62, (), device="cpu")))
+        for scores in self._replay(model, pairs, "train"):
+            yield nn.functional.softplus(scores * scores.new_tensor([-1, 1])).mean()
+
+    def score(self, model: nn.Module | str, split: str = "test") -> float:
+        return ranking_scores(self.predict(model, self.candidates(split), split))["AP"]
+
+    def baselines(self, split: str = "test") -> dict[str, float]:
+        return {rule: self.score(rule, split) for rule in RULES}
+
+    def to(self, device: torch.device | str | None, dtype: torch.dtype | None = None) -> Self:
+        moved = super().to(device, dtype)
+        moved.batches = {start: batch.to(device, dtype) for start, batch in self.batches.items()}
+        return moved
+
+    def _replay(self, model: nn.Module, pairs: np.ndarray, split: str) -> Iterator[Tensor]:
+        """From an empty memory: score each batch of the split, and only then observe it."""
+        if not isinstance(model, LinkPredictor):
+            raise ValueError("This task scores pairs. Wrap the model: dg.models.LinkPredictor(model).")
+        ends, part = torch.from_numpy(pairs).to(self.x.device), self.splits[split]
+        state = model.model.start(self.x)
+        for start, batch in self.batches.items():
+            if start >= part.stop:
+                break
+            if start >= part.start:
+                src, dst = ends.narrow(1, start - part.start, len(batch))
+                yield model(state, src, dst, batch.t[:, None])
+            state.detach()  # a gradient reaches back through one batch
+            model.model.observe(state, batch)
+
+
+def ranking_scores(scores: np.ndarray) -> dict[str, float]:
+    """Column 0 scores the events, and the others their negatives. AP and AUC use only the first."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    if np.isnan(scores).any():
+        raise ValueError("A score is NaN, and has no rank. Check the model and its features.")
+    labels, two = np.tile([1, 0], len(scores)), scores[:, :2].ravel()
+    true, false = scores[:, :1], scores[:, 1:]
+    ranks = 1 + (false > true).sum(1) + (false == true).sum(1) / 2
+    return {
+        "AP": float(average_precision_score(labels, two)),
+        "AUC": float(roc_auc_score(labels, two)),
+        "MRR": float((1 / ranks).mean()),
+    }

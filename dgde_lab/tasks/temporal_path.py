@@ -1,0 +1,97 @@
+"""Remembering the first event of a stream."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice, check_count
+from dgde_lab.graphs import Events
+from dgde_lab.tasks.base import SPLITS, Task
+
+
+class Paths(NamedTuple):
+    """Independent paths as one stream. `model(x, events)[last]` should have the sign `sign`."""
+
+    x: Tensor
+    events: Events
+    last: Tensor
+    sign: Tensor
+
+    def to(self, like: Tensor) -> "Paths":
+        x, events = self.x.to(like), self.events.to(like.device, like.dtype)
+        return Paths(x, events, self.last.to(like.device), self.sign.to(like))
+
+
+def temporal_paths(length: int, count: int = 64, noise: float = 1.0, seed: int = 0) -> Paths:
+    """`count` paths of `length` nodes, whose edges arrive in order, at the times 0, 1, 2…
+
+    The first node and the first edge carry the sign, ±1. Every other node and edge carries one
+    number, uniform between ±`noise`.
+    """
+    check_count("length", length, minimum=2)
+    check_count("count", count)
+    if not 0 <= noise < math.inf:
+        raise ValueError(f"noise must be finite and at least 0, not {noise}.")
+    rng = np.random.default_rng(seed)
+    values = noise * rng.uniform(-1, 1, (2, count, length))
+    values[:, :, 0] = rng.permutation(np.arange(count) % 2 * 2 - 1)
+    x, features = torch.from_numpy(values).to(torch.get_default_dtype())
+    nodes = np.arange(count * length).reshape(count, length)
+    src = nodes[:, :-1].ravel()
+    events = Events(src, src + 1, src % length, features[:, :-1].reshape(-1, 1))
+    return Paths(x.reshape(-1, 1), events, torch.from_numpy(nodes[:, -1].copy()), x[:, 0])
+
+
+class TemporalPath(Task):
+    """Tell at the last node of each of `temporal_paths` which sign its first node had.
+
+    A model takes one node channel and one edge channel, and gives one logit. An epoch is 25
+    updates, each on `batch_size` new paths. Validation has 256 paths, and the test 1,024.
+    """
+
+    metric = "accuracy"
+    higher_is_better = True
+    epochs = 16
+    learning_rate = 0.003
+    validate_every = 1
+
+    def __init__(
+        self, length: int = 20, noise: float = 1.0, seed: int = 0, *, batch_size: int = 64
+    ) -> None:
+        self.length, self.noise, self.batch_size = length, noise, batch_size
+        self.paths = {
+            split: temporal_paths(length, count, noise, 3 * seed + k)
+            for k, (split, count) in enumerate(zip(SPLITS, (batch_size, 256, 1024), strict=True))
+        }
+
+    def logits(self, model: nn.Module, paths: Paths) -> Tensor:
+        output = model(paths.x, paths.events)
+        if output.shape[1] != 1:
+            raise ValueError("This task needs a model with out_channels=1.")
+        return output[paths.last, 0]
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        for seed in torch.randint(2**40, 2**62, (25,), device="cpu").tolist():
+            paths = temporal_paths(self.length, self.batch_size, self.noise, seed)
+            paths = paths.to(self.paths["train"].x)
+            yield nn.functional.softplus(-paths.sign * self.logits(model, paths)).mean()
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, split: str = "test") -> float:
+        check_choice("split", split, SPLITS)
+        logits = self.logits(model, self.paths[split])
+        correct = (logits > 0) == (self.paths[split].sign > 0)
+        return float(correct.double().mean()) if logits.isfinite().all() else math.nan
+
+    def baselines(self, split: str = "test") -> dict[str, float]:
+        check_choice("split", split, SPLITS)
+        return {"always +1": float((self.paths[split].sign > 0).double().mean())}
+
+    def to(self, device: torch.device | str | None, dtype: torch.dtype | None = None) -> Self:
+        moved, like = super().to(device, dtype), self.paths["train"].x.to(device, dtype)
+        moved.paths = {split: paths.to(like) for split, paths in self.paths.items()}
+        return moved
