@@ -130,6 +130,8 @@ def fit(
                         raise KeyboardInterrupt
                     if patience is not None and epoch - result.best_epoch >= patience:
                         break
+                    if result.validation == task.perfect_score:
+                        break
             except KeyboardInterrupt:
                 result.interrupted = True
             best.validate()

@@ -30,6 +30,8 @@ class Experiment:
     plan: Callable[..., None]
     build: Callable[[Settings], tuple[nn.Module, Task]]
     splits: tuple[str, ...] = ()  # scored besides validation and test
+    # Further measures of a final run: for each, the model's score and the trivial baselines'.
+    measures: Callable[[Any, Any], dict[str, tuple[float, dict[str, float]]]] | None = None
 
 
 class Runner:
@@ -65,12 +67,16 @@ class Runner:
         tuning = settings["stage"] == "tuning"  # choices are made without a look at the test
         splits = ("validation",) if tuning else ("validation", "test", *self.experiment.splits)
         scores = {split: task.score(model, split) for split in splits}
+        baselines = {split: task.baselines(split) for split in splits}
+        if self.experiment.measures and not tuning:
+            for name, pair in self.experiment.measures(model, task).items():
+                scores[name], baselines[name] = pair
         self.record["metric"], self.record["higher_is_better"] = task.metric, task.higher_is_better
         self.record["runs"].append(
             {
                 "settings": settings,
                 "scores": {k: float(f"{v:.6g}") if v == v else None for k, v in scores.items()},
-                "baselines": {split: task.baselines(split) for split in splits},
+                "baselines": baselines,
                 "best_epoch": result.best_epoch,
                 "diverged": diverged,
                 "seconds": round(result.seconds, 1),
@@ -89,9 +95,8 @@ class Runner:
         choose = max if self.record["higher_is_better"] else min
         return choose(scored, key=lambda pair: pair[0])[1]
 
-    def final(self, seeds: Iterable[int], **settings: Any) -> None:
-        for seed in seeds:
-            self.run(stage="final", seed=seed, **settings)
+    def final(self, seeds: Iterable[int], **settings: Any) -> list[Settings]:
+        return [self.run(stage="final", seed=seed, **settings) for seed in seeds]
 
     def save(self) -> None:
         with replacing(self.path) as scratch:

@@ -8,10 +8,11 @@ from dgde_lab.models.fields import FIELDS, Field, Flow
 from dgde_lab.models.frond import FROND
 from dgde_lab.models.gncde import GNCDE
 from dgde_lab.models.hamiltonian import PortHamiltonian
+from dgde_lab.models.link_predictor import LinkPredictor
 from dgde_lab.models.phdgn import PHDGN
 from dgde_lab.models.ports import DAMPINGS, FORCES
 from dgde_lab.models.static_baselines import ADGN, GAT, GCN, GIN, MLP, SAGE
-from dgde_lab.models.stream import LinkPredictor, StreamModel
+from dgde_lab.models.stream import StreamModel
 from dgde_lab.models.stream_baselines import TGN, RecurrentMemory
 
 __all__ = [

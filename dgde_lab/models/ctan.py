@@ -73,7 +73,9 @@ class CTAN(StreamModel):
         psi: str = "linear",
         num_neighbours: int = 5,
     ) -> None:
-        super().__init__(in_channels, hidden_channels, out_channels, edge_channels, num_neighbours)
+        super().__init__(
+            in_channels, hidden_channels, out_channels, edge_channels, num_neighbours=num_neighbours
+        )
         check_count("num_steps", num_steps)
         if num_steps > _MAX_STEPS:
             raise ValueError(f"num_steps is limited to {_MAX_STEPS:,}. Take fewer, longer steps.")

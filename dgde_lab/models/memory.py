@@ -112,6 +112,11 @@ class LatestNeighbours:
         self.features.write(slots, contacts.features[order])
         return nodes
 
+    def share(self, nodes: Tensor, others: Tensor) -> Tensor:
+        """The share of each node's slots that the matching entry of `others` fills."""
+        matches = self.other.view(-1, self.size)[nodes] == others[..., None]
+        return (matches & (self.slots < self.count[nodes][..., None])).sum(-1) / self.size
+
     def __call__(self, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """For each slot of these nodes: is it filled, the other end, the time from it to the
         node's latest contact, and its features. The shapes begin with (len(nodes), size)."""

@@ -18,7 +18,7 @@ _MAX_TRAJECTORY = 2**29
 
 
 class TimeEncoding(nn.Module):
-    """sin(ω log(1 + Δt)) for eight fixed ω. The logarithm lets seconds and months share them."""
+    """sin(ω log(1 + |Δt|)) for eight fixed ω. The logarithm lets seconds and months share them."""
 
     out_channels = 8
     frequencies: Tensor
@@ -28,7 +28,7 @@ class TimeEncoding(nn.Module):
         self.register_buffer("frequencies", 0.08 * 1.6 ** torch.arange(self.out_channels))
 
     def forward(self, elapsed: Tensor) -> Tensor:
-        return (elapsed.log1p().to(self.frequencies)[..., None] * self.frequencies).sin()
+        return (elapsed.abs().log1p().to(self.frequencies)[..., None] * self.frequencies).sin()
 
 
 class StreamModel(nn.Module):
@@ -40,7 +40,8 @@ class StreamModel(nn.Module):
         model.observe(state, events)      # any number of times
         model.output(state, nodes)
 
-    A subclass writes `_update`, and perhaps `_embed`.
+    This class itself notes who met whom and when, and stores no state: the baseline that shows
+    what a memory adds. A subclass writes `_update`, and perhaps `_embed`.
     """
 
     def __init__(
@@ -48,8 +49,9 @@ class StreamModel(nn.Module):
         in_channels: int,
         hidden_channels: int,
         out_channels: int,
-        edge_channels: int,
-        num_neighbours: int,
+        edge_channels: int = 0,
+        *,
+        num_neighbours: int = 5,
     ) -> None:
         super().__init__()
         check_count("in_channels", in_channels)
@@ -128,7 +130,7 @@ class StreamModel(nn.Module):
             yield state
 
     def _update(self, state: StreamState, events: Events, contacts: Contacts) -> None:
-        raise NotImplementedError
+        state.neighbours.insert(contacts)
 
     def _stored(self, state: StreamState, nodes: Tensor) -> Tensor:
         return state.memory.read(nodes)
@@ -144,7 +146,10 @@ def _simultaneous(events: Events, streams: Tensor | None) -> tuple[Tensor, ...]:
     stream = torch.zeros_like(events.src)
     if streams is not None:
         streams = as_indices("streams", streams)
-        if streams.shape != (events.num_nodes,) or (streams[events.src] != streams[events.dst]).any():
+        if (
+            streams.shape != (events.num_nodes,)
+            or (streams[events.src] != streams[events.dst]).any()
+        ):
             raise ValueError(
                 f"streams must give a number for each of the {events.num_nodes} nodes, and no "
                 "event may join two streams. Leave it out if they are not independent."
@@ -155,32 +160,3 @@ def _simultaneous(events: Events, streams: Tensor | None) -> tuple[Tensor, ...]:
     ticks = (t.diff(prepend=t[:1]) != 0).cumsum(0)
     batch, by_batch = (ticks - ticks[torch.searchsorted(stream, stream)]).sort(stable=True)
     return order[by_batch].split(batch.bincount().tolist())
-
-
-class LinkPredictor(nn.Module):
-    """Scores possible events from a stream model's view of their ends, and from how long each
-    end has been silent. A score is a logit. The stream model's `out_channels` is its width."""
-
-    def __init__(self, model: StreamModel) -> None:
-        super().__init__()
-        if not isinstance(model, StreamModel):
-            raise ValueError(f"LinkPredictor needs a model of events, such as CTAN, not {model}.")
-        self.model, width = model, model.decoder.out_features
-        inputs = 3 * width + 2 * (TimeEncoding.out_channels + 1)
-        self.head = nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, 1))
-
-    def forward(self, state: StreamState, src: Tensor, dst: Tensor, t: Tensor) -> Tensor:
-        """Scores of the shape of `src`, `dst` and `t`, which broadcast. `state` stays as it is."""
-        src, dst, t = torch.broadcast_tensors(src, dst, t)
-        ends = torch.stack([src, dst])
-        z = self.model.decoder(self.model.embed(state, ends.flatten())).tanh()
-        z = z.unflatten(0, ends.shape)
-        silence = t - state.neighbours.last[ends]
-        if (silence <= 0).any():
-            raise ValueError(
-                "The state has seen events at or after the time to be scored, which would leak the "
-                "answer. Score events before you observe them, and observe tied events together."
-            )
-        is_new = silence.isinf()
-        clock = torch.cat([self.model.time_encoding(silence.where(~is_new, 0)), is_new[..., None]], -1)
-        return self.head(torch.cat([*z, z[0] * z[1], *clock], -1))[..., 0]

@@ -29,8 +29,11 @@ class RecurrentMemory(StreamModel):
         edge_channels: int = 0,
         *,
         relay: bool = False,
+        num_neighbours: int = 5,
     ) -> None:
-        super().__init__(in_channels, hidden_channels, out_channels, edge_channels, 1)
+        super().__init__(
+            in_channels, hidden_channels, out_channels, edge_channels, num_neighbours=num_neighbours
+        )
         d = hidden_channels
         self.cell = nn.GRUCell(d + 2 * in_channels + self.contact_channels, d)
         if relay:
@@ -46,7 +49,9 @@ class RecurrentMemory(StreamModel):
         ends, inputs = state.neighbours.insert(contacts), torch.cat(parts, 1)
         group = torch.searchsorted(ends, node)
         sums = inputs.new_zeros(len(ends), inputs.shape[1]).index_add(0, group, inputs)
-        state.memory.write(ends, self.cell(sums / group.bincount()[:, None], state.memory.read(ends)))
+        state.memory.write(
+            ends, self.cell(sums / group.bincount()[:, None], state.memory.read(ends))
+        )
 
 
 class _TGNState(StreamState):
@@ -67,7 +72,6 @@ class _TGNState(StreamState):
         with torch.random.fork_rng([]), torch.device("cpu"):
             module = Memory(len(self.x), *sizes, IdentityMessage(*sizes), LastAggregator())
         module.to(self.x)
-        module.last_update = self.neighbours.t.new_zeros(len(self.x))  # PyG's are whole numbers
         module.reset_state()
         module.gru, module.time_enc = self.model.cell, self.model.time_encoding
         self.module: Any = module
@@ -79,12 +83,15 @@ class _TGNState(StreamState):
 
     def copy(self) -> Self:
         shared = {id(part): part for part in (self.x, *self.model.modules())}
-        return copy.deepcopy(self, shared | {id(self.module.memory): self.module.memory.detach().clone()})
+        return copy.deepcopy(
+            self, shared | {id(self.module.memory): self.module.memory.detach().clone()}
+        )
 
 
 class TGN(StreamModel):
     """The temporal graph network: PyG's `TGNMemory`, then its `TransformerConv` on the latest
-    neighbours. It gets the same edges and the same time encoding as CTAN."""
+    neighbours. It gets the same edges and the same time encoding as CTAN. PyG's memory counts
+    time in whole numbers, so give times in a unit that is fine enough."""
 
     def __init__(
         self,
@@ -97,9 +104,14 @@ class TGN(StreamModel):
     ) -> None:
         from torch_geometric.nn import TransformerConv
 
-        super().__init__(in_channels, hidden_channels, out_channels, edge_channels, num_neighbours)
+        super().__init__(
+            in_channels, hidden_channels, out_channels, edge_channels, num_neighbours=num_neighbours
+        )
         d = hidden_channels
-        self.encoder, self.cell = nn.Linear(in_channels, d), nn.GRUCell(2 * d + self.contact_channels, d)
+        self.encoder, self.cell = (
+            nn.Linear(in_channels, d),
+            nn.GRUCell(2 * d + self.contact_channels, d),
+        )
         self.attention = TransformerConv(d, d, edge_dim=self.contact_channels)
 
     def start(self, x: Tensor) -> StreamState:
@@ -109,7 +121,7 @@ class TGN(StreamModel):
         state.neighbours.insert(contacts)
         if state.origin is None:  # PyG counts a node's first silence from time 0
             state.origin = events.t[0]
-        t = (events.t - state.origin).clamp(min=0)
+        t = (events.t - state.origin).clamp(min=0).long()
         state.module.update_state(events.src, events.dst, t, contacts.features[::2])
 
     def _stored(self, state: Any, nodes: Tensor) -> Tensor:

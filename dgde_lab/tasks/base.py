@@ -24,6 +24,7 @@ class Task(ABC):
     weight_decay = 0.0
     anneal = False
     validate_every = 5
+    perfect_score: float | None = None  # training ends once validation reaches it
 
     @abstractmethod
     def losses(self, model: nn.Module) -> Iterator[Tensor]:

@@ -14,7 +14,9 @@ class History:
     """An index of `events`. With `symmetric`, a pair is the same in both directions."""
 
     def __init__(self, events: Events, symmetric: bool) -> None:
-        self.src, self.dst, self.t = (v.numpy(force=True) for v in (events.src, events.dst, events.t))
+        self.src, self.dst, self.t = (
+            v.numpy(force=True) for v in (events.src, events.dst, events.t)
+        )
         self.num_nodes, self.symmetric = events.num_nodes, symmetric
         self.pairs, positions = self.key(self.src, self.dst), np.arange(len(events))
         self.firsts = np.sort(np.unique(self.pairs, return_index=True)[1])  # of each pair
@@ -36,7 +38,9 @@ class History:
 
     def surprise(self, start: int, stop: int, known: int) -> float:
         """The share of the distinct pairs in [start, stop) that the first `known` events lack."""
-        return float(np.isin(np.unique(self.pairs[start:stop]), self.pairs[:known], invert=True).mean())
+        return float(
+            np.isin(np.unique(self.pairs[start:stop]), self.pairs[:known], invert=True).mean()
+        )
 
     def negatives(
         self,
@@ -56,7 +60,9 @@ class History:
         t, targets = self.t[positions], np.unique(self.dst[: positions.max() + 1])
         up_to_now, old = np.searchsorted(self.t, t, "right"), np.searchsorted(self.firsts, trained)
         low = np.full_like(known, old if kind == "inductive" else 0)
-        high = np.searchsorted(self.firsts, known if kind == "inductive" else np.minimum(known, trained))
+        high = np.searchsorted(
+            self.firsts, known if kind == "inductive" else np.minimum(known, trained)
+        )
         src, dst, todo = self.src[positions], self.dst[positions], np.arange(len(positions))
         for attempt in range(_REDRAWS):
             src[todo], dst[todo] = self.src[positions[todo]], rng.choice(targets, len(todo))

@@ -65,7 +65,9 @@ class LinkPrediction(Task):
                 f"These {count} events at {len(np.unique(t))} distinct times leave a split empty. "
                 "Link prediction needs more events, at more times."
             )
-        self.splits = {split: range(*ends) for split, ends in zip(SPLITS, pairwise(cuts), strict=True)}
+        self.splits = {
+            split: range(*ends) for split, ends in zip(SPLITS, pairwise(cuts), strict=True)
+        }
         starts = np.union1d(np.unique(first // batch_size, return_index=True)[1], cuts)
         self.batches = {int(a): events[a:b] for a, b in pairwise(starts)}
         self.known = starts[:-1].repeat(np.diff(starts))  # how many events each is scored from
@@ -78,7 +80,11 @@ class LinkPrediction(Task):
         return self.history.surprise(test.start, test.stop, len(self.splits["train"]))
 
     def candidates(
-        self, split: str = "test", negatives: str = "random", count: int = 1, seed: int | None = None
+        self,
+        split: str = "test",
+        negatives: str = "random",
+        count: int = 1,
+        seed: int | None = None,
     ) -> np.ndarray:
         """Sources and targets, (2, events, 1 + count): each event, then its negatives.
 
@@ -89,7 +95,10 @@ class LinkPrediction(Task):
         check_count("count", count)
         rng, past = np.random.default_rng(self.seed if seed is None else seed), self.history
         events, trained = np.array(self.splits[split]), len(self.splits["train"])
-        drawn = [past.negatives(negatives, events, self.known[events], trained, rng) for _ in range(count)]
+        drawn = [
+            past.negatives(negatives, events, self.known[events], trained, rng)
+            for _ in range(count)
+        ]
         return np.stack([(past.src[events], past.dst[events]), *drawn], 2)
 
     @torch.no_grad()
@@ -146,7 +155,9 @@ class LinkPrediction(Task):
     def _replay(self, model: nn.Module, pairs: np.ndarray, split: str) -> Iterator[Tensor]:
         """From an empty memory: score each batch of the split, and only then observe it."""
         if not isinstance(model, LinkPredictor):
-            raise ValueError("This task scores pairs. Wrap the model: dg.models.LinkPredictor(model).")
+            raise ValueError(
+                "This task scores pairs. Wrap the model: dg.models.LinkPredictor(model)."
+            )
         ends, part = torch.from_numpy(pairs).to(self.x.device), self.splits[split]
         state = model.model.start(self.x)
         for start, batch in self.batches.items():

@@ -58,6 +58,7 @@ class TemporalPath(Task):
     epochs = 16
     learning_rate = 0.003
     validate_every = 1
+    perfect_score = 1.0
 
     def __init__(
         self, length: int = 20, noise: float = 1.0, seed: int = 0, *, batch_size: int = 64
