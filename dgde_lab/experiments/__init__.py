@@ -5,14 +5,14 @@ from os import PathLike
 import torch
 
 from dgde_lab._checks import check_choice
-from dgde_lab.experiments import frond, gncde, phdgn
+from dgde_lab.experiments import ctan, frond, gncde, phdgn
 from dgde_lab.experiments.results import Results, load_results, result_path
 from dgde_lab.experiments.runner import FORMAT, SIZES, Runner, environment, read_record
 from dgde_lab.training import resolve_device
 
 __all__ = ["EXPERIMENTS", "SIZES", "Results", "load_results", "reproduce"]
 
-EXPERIMENTS = gncde.EXPERIMENTS | frond.EXPERIMENTS | phdgn.EXPERIMENTS
+EXPERIMENTS = gncde.EXPERIMENTS | frond.EXPERIMENTS | phdgn.EXPERIMENTS | ctan.EXPERIMENTS
 
 
 def reproduce(
