@@ -93,6 +93,14 @@ def test_unseen_nodes_are_reported_apart(task):
     )
 
 
+def test_experience_counts_the_events_already_observed(task):
+    def count(node, known):
+        return sum((u == node) + (v == node) for u, v, _ in ROWS[:known])
+
+    expected = [min(count(w, task.known[k]) for w in ROWS[k][:2]) for k in task.splits["test"]]
+    assert task.experience().tolist() == expected
+
+
 def test_a_nan_score_is_an_error(task):
     model = LinkPredictor(CTAN(1, 4, 4))
     model.head[-1].bias.detach().fill_(torch.nan)

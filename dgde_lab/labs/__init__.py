@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from dgde_lab.labs import controls
+from dgde_lab.labs.antisymmetry import euler_disc, signal_and_noise, spreading_event
 from dgde_lab.labs.depth import fading_gradients, oversmoothing, solver_steps
 from dgde_lab.labs.evolving import systems, windows
 from dgde_lab.labs.fractional import (
@@ -29,6 +30,7 @@ from dgde_lab.labs.hamiltonian import (
 )
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.paths import future_snapshot, missing_values, one_edge, solver_work
+from dgde_lab.labs.streams import edge_bank, link_scores, relay_race, train_path
 from dgde_lab.labs.tour import contact_path, damped_rotation, fractional_spread
 from dgde_lab.labs.training_panel import TrainingPanel
 from dgde_lab.labs.transfer import influence_map, train_transfer, transfer_range, travelling_value
@@ -45,6 +47,8 @@ _BY_LESSON: list[list[Callable[..., Lab]]] = [
     [deep_diffusion, seven_fields, distributed_order, time_or_space],
     [ringing_cage, energy_band, open_ports, imaginary_spectrum, bounded_sensitivity],
     [influence_map, train_transfer, travelling_value, transfer_range],
+    [euler_disc, signal_and_noise, spreading_event],
+    [relay_race, train_path, edge_bank, link_scores],
 ]
 
 

@@ -4,13 +4,12 @@ import numpy as np
 import torch
 
 from dgde_lab import plots
+from dgde_lab.labs.antisymmetry import rotation_chart
 from dgde_lab.labs.contacts import Office
 from dgde_lab.labs.controls import slider, steps
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.paths import edge_curve
-from dgde_lab.models import AntisymmetricStep
 from dgde_lab.plots import Axis, Chart, Line, Panel, Points, Scale, theme
-from dgde_lab.probes import amplification
 from dgde_lab.solvers import INTERPOLATIONS, ExactDiffusion, GraphPath
 from dgde_lab.tasks import Dataset
 
@@ -133,57 +132,5 @@ def fractional_spread(contacts: Dataset | None = None) -> Lab:
 def damped_rotation(contacts: Dataset | None = None) -> Lab:
     """The antisymmetric step's eigenvalues, and a small signal carried through 150 steps."""
     office = Office.of(contacts)
-    channels, epsilon, depth = 8, 0.25, 150
-    with torch.random.fork_rng([]):
-        torch.manual_seed(3)
-        step = AntisymmetricStep(channels, epsilon).double().requires_grad_(False)
-        neighbours = 0.05 * torch.randn(channels, channels).double()
-        start = torch.zeros(office.graph.num_nodes, channels).double()
-        start[0] = 1e-6 * torch.randn(channels)
-    adjacency = office.graph.operator("gcn", torch.float64)
-    # Each eigenvector of the graph, with eigenvalue μ, sees the matrix W − Wᵀ + μV.
-    modes = torch.linalg.eigvalsh(adjacency.to_dense())[:, None, None]
-    rotation = step.weight - step.weight.T
-    own, whole = (
-        torch.linalg.eigvals(m).flatten() for m in (rotation, rotation + modes * neighbours)
-    )
-    angle = np.linspace(-np.pi, np.pi, 361)
-    rim = (np.exp(1j * angle) - 1) / epsilon
-    disc = Line(rim.real, rim.imag, "shrinks in here", theme.SKY, 0, opacity=0.22, fill=True)
-    reach = 1.35 * float(whole.imag.max())
-    plane = Axis("real part", (-0.7, 0.15)), Axis("imaginary part", (-reach, reach))
-    count = np.arange(depth + 1)
-    x, y = Axis("steps", (0, depth)), Axis("size ÷ starting size", (1e-6, 1e4), log=True)
-
-    def draw(gamma: float) -> Chart:
-        step.gamma = gamma
-        states = [start]
-        for _ in range(depth):
-            states.append(step(states[-1], adjacency.propagate(states[-1]) @ neighbours.T))
-        size = torch.stack(states).norm(dim=(1, 2)) / start.norm()
-        factors = amplification(whole - gamma, epsilon)
-        growth, decay = float(factors.max()), float(factors.min())
-        color = theme.FAMILY["CTAN"]
-        spectrum = [
-            disc,
-            Points(whole.real - gamma, whole.imag, "with neighbours", theme.GREY, 3.5),
-            Points(own.real - gamma, own.imag, "a node alone", color, 10),
-        ]
-        signal = [
-            Line([0, depth], [1, 1], color=theme.PALE, width=1),
-            Line(count, size, "measured", color, 3),
-            Line(count, growth**count, "strongest mode", theme.INK, 1.3, "dash"),
-            Line(count, decay**count, "weakest mode", theme.INK, 1.3, "dot"),
-        ]
-        fate = "grows" if size[-1] > 3 else "fades" if size[-1] < 0.1 else "lasts"
-        caption = (
-            f"At γ = {gamma:g} the strongest mode is multiplied by {growth:.3f} in each step. "
-            f"The signal {fate}: {depth} steps scale it by {size[-1]:.3g}."
-        )
-        panels = [
-            Panel("Eigenvalues", spectrum, *plane),
-            Panel("A signal from one person", signal, x, y),
-        ]
-        return Chart(panels, office.title, caption)
-
+    draw = rotation_chart(office.graph, office.title, "A signal from one person")
     return Lab("rotate, and damp a little", draw, {"gamma": slider("damping γ", 0, 0.6, 0.02, 0.2)})

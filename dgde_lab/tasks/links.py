@@ -79,6 +79,17 @@ class LinkPrediction(Task):
         test = self.splits["test"]
         return self.history.surprise(test.start, test.stop, len(self.splits["train"]))
 
+    def experience(self, split: str = "test") -> np.ndarray:
+        """For each event, how many events of its less known end it is scored from."""
+        check_choice("split", split, SPLITS)
+        counts, least = np.zeros(self.events.num_nodes, int), []
+        for ends in np.split(
+            np.stack([self.history.src, self.history.dst]), [*self.batches][1:], 1
+        ):
+            least.append(counts[ends].min(0))
+            np.add.at(counts, ends, 1)
+        return np.concatenate(least)[self.splits[split]]
+
     def candidates(
         self,
         split: str = "test",

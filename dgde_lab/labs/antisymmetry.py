@@ -1,0 +1,182 @@
+"""Labs on CTAN's step: its stability, what it does to noise, and how far it reaches."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dgde_lab import plots
+from dgde_lab.graphs import Events, Graph, generate, ring
+from dgde_lab.labs.controls import player, slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.models import CTAN, AntisymmetricStep
+from dgde_lab.plots import Axis, Chart, Line, Panel, Points, Scale, theme
+from dgde_lab.probes import amplification
+
+COLOR = theme.FAMILY["CTAN"]
+
+
+def rotation_chart(graph: Graph, title: str, signal_title: str) -> Callable[..., Chart]:
+    """Draws the step's eigenvalues in Euler's disc, beside a small signal that starts at node 0."""
+    channels, depth = 8, 150
+    with torch.random.fork_rng([]):
+        torch.manual_seed(3)
+        step = AntisymmetricStep(channels).double().requires_grad_(False)
+        V = torch.randn(channels, channels).double()
+        start = torch.zeros(graph.num_nodes, channels).double()
+        start[0] = 1e-6 * torch.randn(channels)
+    adjacency = graph.operator("gcn", torch.float64)
+    modes = torch.linalg.eigvalsh(adjacency.to_dense())[:, None, None]
+    rotation = step.weight - step.weight.T
+    own = torch.linalg.eigvals(rotation)
+    reach = 1.4 * float(own.imag.max())
+    plane = Axis("real part", (-0.7, 0.2)), Axis("imaginary part", (-reach, reach))
+    count, angle = np.arange(depth + 1), np.linspace(-np.pi, np.pi, 721)
+    x, y = Axis("steps", (0, depth)), Axis("size ÷ starting size", (1e-6, 1e4), log=True)
+
+    @cache
+    def spectrum(coupling: float) -> Tensor:
+        # Each eigenvector of the graph, with eigenvalue μ, sees the matrix W − Wᵀ + μV.
+        return torch.linalg.eigvals(rotation + modes * coupling * V).flatten()
+
+    def draw(gamma: float, step_size: float = 0.25, coupling: float = 0.05) -> Chart:
+        step.gamma, step.step_size = gamma, step_size
+        states, whole, weights = [start], spectrum(coupling), coupling * V.T
+        for _ in range(depth):
+            states.append(step(states[-1], adjacency.propagate(states[-1]) @ weights))
+        size = torch.stack(states).norm(dim=(1, 2)) / start.norm()
+        factors = amplification(whole - gamma, step_size)
+        growth, decay = float(factors.max()), float(factors.min())
+        rim = (np.exp(1j * angle) - 1) / step_size
+        eigenvalues = [
+            Line(rim.real, rim.imag, "shrinks in here", theme.SKY, 0, opacity=0.22, fill=True),
+            Points(whole.real - gamma, whole.imag, "with neighbours", theme.GREY, 3.5),
+            Points(own.real - gamma, own.imag, "a node alone", COLOR, 10),
+        ]
+        signal = [
+            Line([0, depth], [1, 1], color=theme.PALE, width=1),
+            Line(count, size, "measured", COLOR, 3),
+            Line(count, growth**count, "strongest mode", theme.INK, 1.3, "dash"),
+            Line(count, decay**count, "weakest mode", theme.INK, 1.3, "dot"),
+        ]
+        fate = "grows" if size[-1] > 3 else "fades" if size[-1] < 0.1 else "lasts"
+        caption = (
+            f"At γ = {gamma:g} the strongest mode is multiplied by {growth:.3f} in each step. "
+            f"The signal {fate}: {depth} steps scale it by {size[-1]:.3g}."
+        )
+        panels = [Panel("Eigenvalues", eigenvalues, *plane), Panel(signal_title, signal, x, y)]
+        return Chart(panels, title, caption)
+
+    return draw
+
+
+def euler_disc() -> Lab:
+    """γ moves the eigenvalues, ε reshapes the disc, and the neighbours scatter them."""
+    controls = {
+        "gamma": slider("damping γ", 0, 0.6, 0.02, 0.1),
+        "step_size": steps("step ε", [0.05, 0.1, 0.25, 0.5], 0.25),
+        "coupling": slider("size of V", 0, 0.15, 0.025, 0),
+    }
+    draw = rotation_chart(ring(12), "", "A signal from one node of a ring")
+    return Lab("across the edge of the disc", draw, controls)
+
+
+def signal_and_noise() -> Lab:
+    """One node gets a signal before the first step, and noise at every step."""
+    depth, epsilon, omega, size = 200, 0.25, 1.0, 1e-4
+    with torch.random.fork_rng([]):
+        step = AntisymmetricStep(2, epsilon).double().requires_grad_(False)
+    step.weight.copy_(torch.tensor([[0, omega], [0, 0]]))
+    kicks = size * torch.from_numpy(np.random.default_rng(0).normal(0, 0.5**0.5, (depth, 100, 2)))
+    count, x = np.arange(1, depth + 1), Axis("steps", (0, depth))
+    sizes, ratio = Axis("size", (1e-3, 1e3), log=True), Axis("signal ÷ noise", (1e-3, 1e3), True)
+
+    def draw(gamma: float, noise: float) -> Chart:
+        step.gamma = gamma
+        h, states = torch.zeros(101, 2, dtype=torch.float64), []
+        h[0, 0] = size  # row 0 carries the signal alone, and the others 100 runs of noise alone
+        for kick in kicks:
+            h = step(h)
+            h[1:] += noise * kick
+            states.append(h)
+        energy = torch.stack(states).square().sum(2) / size**2
+        signal, din = energy[:, 0].sqrt(), energy[:, 1:].mean(1).sqrt()
+        r = abs(1 + epsilon * complex(-gamma, omega))
+        theory = r**count, noise * np.cumsum(r ** (2 * count - 2)) ** 0.5
+        parts = [
+            Line(count, signal, "first signal", COLOR, 3),
+            Line(count, din, "all the noise", theme.GREY, 3),
+            *(Line(count, curve, "theory", theme.INK, 1.2, "dash") for curve in theory),
+        ]
+        heard = [
+            plots.horizontal(1, x, color=theme.PALE),
+            Line(count, signal / din, "first signal", COLOR, 3),
+            Line(count, 1 / din, "a new signal of the same size", theme.ORANGE, 3),
+        ]
+        caption = (
+            f"Each step scales the state by r = {r:.3f}. After {depth} steps the first signal is "
+            f"{signal[-1] / din[-1]:.2g} times the noise, and a new one {1 / din[-1]:.2g} times."
+        )
+        panels = [
+            Panel("In the state", parts, x, sizes),
+            Panel("What can be heard", heard, x, ratio),
+        ]
+        return Chart(panels, caption=caption)
+
+    controls = {
+        "gamma": slider("damping γ", 0, 0.4, 0.025, 0.175),
+        "noise": steps("noise in each step", [0.003, 0.01, 0.03, 0.1, 0.3], 0.03),
+    }
+    return Lab("a signal among noise", draw, controls)
+
+
+def spreading_event() -> Lab:
+    """How far one new event changes what CTAN makes of each node, against its number of steps."""
+    side, deepest = 11, 8
+    grid = generate("grid", side**2)
+    positions, (src, dst) = plots.layout(grid, "grid"), grid.edge_index
+    straight = (dst - src == 1) | (dst - src == side)
+    src, dst, middle = src[straight], dst[straight], side**2 // 2
+    order = np.random.default_rng(0).permutation(len(src))
+    past = Events(src, dst, order, torch.zeros(len(src), 1))
+    ends, everyone = positions[[middle, middle + 1]], torch.arange(side**2)
+    hops = np.abs(positions[:, None] - ends).sum(2).min(1)
+    scale = Scale(-10, 0, "log₁₀ change")
+    axes = Axis("hops from the event", (-0.5, 10.5)), Axis("change", (1e-14, 10), log=True)
+
+    @cache
+    @torch.no_grad()
+    def change(num_steps: int, num_neighbours: int) -> Tensor:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            model = CTAN(1, 8, 1, 1, num_steps, num_neighbours=num_neighbours).double()
+        state = model.start(torch.zeros(side**2, 1, dtype=torch.float64))
+        model.observe(state, past)
+        before = model.embed(state, everyone)
+        model.observe(state, Events([middle], [middle + 1], [len(src)], [[1.0]], num_nodes=side**2))
+        return (model.embed(state, everyone) - before).norm(dim=1)
+
+    def draw(num_steps: int, num_neighbours: int) -> Chart:
+        moved = change(num_steps, num_neighbours).numpy()
+        felt = moved > 0
+        drawing = [
+            plots.edges(positions, torch.stack([src, dst])),
+            plots.nodes(positions, np.log10(moved.clip(1e-30)), scale),
+            Line(ends[:, 0], ends[:, 1], "the new event", theme.INK, 4),
+        ]
+        profile = [
+            plots.vertical(num_steps, axes[1], "L hops"),
+            Points(hops[felt], moved[felt], "a node", COLOR, 7, opacity=0.6),
+        ]
+        caption = (
+            f"With L = {num_steps}, the event changes {felt.sum()} of {side**2} nodes, as far as "
+            f"{hops[felt].max():.0f} hops away. Only its two ends store the change."
+        )
+        panels = [Panel("Who feels it", drawing, square=True), Panel("How much", profile, *axes)]
+        return Chart(panels, caption=caption)
+
+    depth = slider("steps L", 1, deepest, 1, 3)
+    controls = {"num_steps": depth, "num_neighbours": slider("neighbours kept", 1, 5, 1, 5)}
+    return Lab("one event spreads", draw, controls, [player(depth)])

@@ -1,0 +1,171 @@
+"""Labs on streams: carrying the first event along a path, and predicting links."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from dgde_lab import plots
+from dgde_lab.experiments import load_results
+from dgde_lab.graphs import Events
+from dgde_lab.labs.controls import menu, slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.labs.training_panel import TrainingPanel
+from dgde_lab.models import CTAN, RecurrentMemory, StreamModel
+from dgde_lab.plots import Axis, Chart, Line, Panel, Points, theme
+from dgde_lab.tasks import Dataset, LinkPrediction, TemporalPath, load, temporal_paths
+from dgde_lab.tasks.history import NEGATIVES
+from dgde_lab.tasks.links import ranking_scores
+from dgde_lab.training import FitResult
+
+COLOR = theme.FAMILY["CTAN"]
+
+
+def relay_race() -> Lab:
+    """Untrained models on a temporal path: how much of each node's state is the first sign."""
+    length, count = 20, 8
+    x = Axis("node of the path", (0, length - 1), ticks={k: str(k) for k in range(0, length, 3)})
+    y = Axis("size in the node's stored state", (1e-8, 30), log=True)
+    builders: dict[str, Callable[[float], StreamModel]] = {
+        "CTAN": lambda gamma: CTAN(1, 32, 1, 1, gamma=gamma),
+        "CTAN, dissipative ψ": lambda gamma: CTAN(1, 32, 1, 1, gamma=gamma, psi="dissipative"),
+        "CTAN, usual weights for V": lambda gamma: _with_usual_weights(builders["CTAN"](gamma)),
+    }
+
+    @torch.no_grad()
+    def measure(build: Callable[[], StreamModel]) -> tuple[torch.Tensor, torch.Tensor]:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(0)
+            model = build().double()
+        features, events, _, _ = temporal_paths(length, 2 * count)
+        nodes, edges = (
+            features.double().view(2, count, length),
+            events.to(dtype=torch.float64).features,
+        )
+        assert edges is not None
+        edges = edges.view(length - 1, 2, count)
+        # The second half of the paths repeats the noise of the first, under the opposite sign.
+        nodes[1], edges[:, 1] = nodes[0], edges[:, 0]
+        nodes[..., 0] = edges[0] = nodes.new_tensor([[1], [-1]])
+        twins = Events(events.src, events.dst, events.t, edges.reshape(-1, 1))
+        states = model.trajectory(nodes.reshape(-1, 1), twins)[-1].view(2, count, length, -1)
+        signal = (states[0] - states[1]).norm(dim=2).mean(0) / 2
+        return signal, states.var(1).sum(2).mean(0).sqrt()
+
+    recurrent, _ = measure(lambda: RecurrentMemory(1, 32, 1, 1))
+
+    @cache
+    def draw(model: str, gamma: float) -> Chart:
+        signal, noise = measure(lambda: builders[model](gamma))
+        marks = [
+            Line(range(length), signal, "the sign", COLOR, 3),
+            Line(range(length), noise, "the noise", theme.ORANGE, 2),
+            Line(range(length), recurrent, "the sign, in a GRU", theme.GREY, 2, "dash"),
+        ]
+        caption = (
+            f"At the last node the sign accounts for {signal[-1]:.2g} of the state, and the noise "
+            f"for {noise[-1]:.2g}. In the GRU the sign is down to {recurrent[-1]:.1g}."
+        )
+        return Chart([Panel("Before any training", marks, x, y)], caption=caption)
+
+    controls = {
+        "gamma": slider("damping γ", 0, 2, 0.1, 0.1),
+        "model": menu("model", list(builders), "CTAN"),
+    }
+    return Lab("pass the sign on", draw, controls)
+
+
+def _with_usual_weights(model: Any) -> StreamModel:
+    model.messages.V.reset_parameters()
+    return model
+
+
+def train_path(
+    task: TemporalPath | None = None, results: Mapping[str, FitResult] | None = None
+) -> Lab:
+    """Train on the temporal path. An epoch is 25 updates."""
+    builders: dict[str, Callable[[], Any]] = {
+        "CTAN": lambda: CTAN(1, 32, 1, 1),
+        "CTAN, γ = 3": lambda: CTAN(1, 32, 1, 1, gamma=3.0),
+        "GRU": lambda: RecurrentMemory(1, 32, 1, 1),
+        "GRU as a relay": lambda: RecurrentMemory(1, 32, 1, 1, relay=True),
+    }
+    task = task or TemporalPath()
+    return TrainingPanel(builders, task, "remember the first event", 4, results, (2, 8, 16))
+
+
+def edge_bank(messages: Dataset | None = None) -> Lab:
+    """EdgeBank against the length of its memory, under each kind of negatives."""
+    messages = messages or load("collegemsg", stand_in=True)
+    task, day = LinkPrediction(messages.data), 86_400
+    windows = {"1 day": 1, "3 days": 3, "1 week": 7, "1 month": 30, "3 months": 90, "1 year": 365}
+    t, known = (values[task.splits["test"], None] for values in (task.history.t, task.known))
+    ages = {}
+    for kind in NEGATIVES:
+        src, dst = task.candidates("test", kind)
+        ages[kind] = (t - task.history.last_met(src, dst, known)) / day
+    auc = {
+        kind: [ranking_scores((age <= days).astype(float))["AUC"] for days in windows.values()]
+        for kind, age in ages.items()
+    }
+    grid = np.geomspace(0.5, 500, 80)
+    x = Axis("window in days", (0.5, 500), True, {d: str(d) for d in windows.values()})
+    share, score = Axis("share that has met within it", (0, 1.03)), Axis("AUC", (0, 1))
+
+    def draw(negatives: str, window: int) -> Chart:
+        met, k = (ages[negatives][..., None] <= grid).mean(0), [*windows.values()].index(window)
+        true, false = (ages[negatives] <= window).mean(0)
+        shares = [
+            Line(grid, met[0], "true events", theme.BLUE),
+            Line(grid, met[1], "negatives", theme.ORANGE),
+            plots.vertical(window, share),
+        ]
+        scores = [
+            plots.horizontal(0.5, x, "chance"),
+            Line([*windows.values()], auc[negatives], "EdgeBank", theme.INK),
+            Points(window, auc[negatives][k], size=11),
+        ]
+        caption = (
+            f"EdgeBank says yes to {true:.0%} of the true events, and to {false:.0%} of the "
+            f"{negatives} negatives. Its AUC is {auc[negatives][k]:.2f}."
+        )
+        panels = [
+            Panel("Whom it says yes to", shares, x, share),
+            Panel("Its score", scores, x, score),
+        ]
+        return Chart(panels, messages.title, caption)
+
+    controls = {
+        "negatives": menu("negatives", NEGATIVES, "random"),
+        "window": steps("window", windows, 365),
+    }
+    return Lab("a baseline that only remembers", draw, controls)
+
+
+def link_scores() -> Lab:
+    """The stored link prediction results, by data set, negatives, metric and nodes."""
+    stored = load_results("ctan-links")
+
+    def draw(dataset: str, metric: str, nodes: str) -> Chart:
+        groups = {
+            f"{kind} negatives": stored.scores(
+                split=f"{kind} {nodes} {metric}", dataset=dataset, pair_history=True
+            )
+            for kind in NEGATIVES
+        }
+        leaders = (max(rows, key=lambda name: np.mean(rows[name])) for rows in groups.values())
+        caption = f"The best means, from left to right: {', '.join(leaders)}."
+        chart = plots.scores(groups, metric, stored.command, caption)
+        for panel in chart.panels:
+            panel.x = Axis(metric, (0, 1.03))
+        return chart
+
+    datasets = {"CollegeMsg": "collegemsg", "workplace": "workplace2013", "generated": "generated"}
+    controls = {
+        "dataset": menu("stream", datasets, "collegemsg"),
+        "metric": menu("metric", ["AP", "AUC", "MRR"], "AP"),
+        "nodes": menu("events", {"all": "all", "with an unseen node": "unseen"}, "all"),
+    }
+    return Lab("who predicts links best?", draw, controls)

@@ -1,0 +1,291 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 11 · CTAN: why antisymmetry, and why γ?
+#
+# In a stream of events, a node's state is rewritten every time that something happens to it, perhaps thousands of times. Whatever a rewrite does to old information, it does thousands of times over.
+# Which rewrite neither erases the past nor blows it up?
+#
+# **You will learn** why CTAN's matrix is antisymmetric, what its damping γ pays for and what it costs, and how the model takes in an event.
+# **Time:** 30 minutes to read, about 20 seconds to run. It builds on lesson 02 and the last part of the tour.
+
+# %%
+import torch
+
+import dgde_lab as dg
+
+torch.set_num_threads(1)  # graphs this small run faster on one thread
+
+# %% [markdown]
+# ## The failure: some directions explode, and others vanish
+#
+# Take one node with 16 channels, and the simplest equation for its state: $dh/dt = \tanh(Mh)$. Near $h = 0$ it is linear, so a nudge to the first state arrives at time $t$ multiplied by the matrix $e^{Mt}$.
+# That matrix stretches some directions and shrinks others. We draw its largest and its smallest singular value, for a random $M = W$ and for $M = W - W^\top$.
+
+# %%
+torch.manual_seed(0)
+W, t = torch.randn(16, 16).double() / 4, torch.linspace(0, 10, 41).double()
+stretch = {}
+for name, M in {"W": W, "W − Wᵀ": W - W.T}.items():
+    singular = torch.linalg.svdvals((t[:, None, None] * M).matrix_exp())
+    stretch |= {f"{name}, largest": singular[:, 0], f"{name}, smallest": singular[:, -1]}
+
+assert stretch["W, largest"][-1] > 1e3 and stretch["W, smallest"][-1] < 1e-3
+assert (singular - 1).abs().max() < 1e-9
+dg.plots.curves(t, stretch, "time t", dg.plots.Axis("factor on a nudge", log=True))
+
+# %% [markdown]
+# With a free matrix, a few directions soon drown all others. With $W - W^\top$ the two curves are one: every direction keeps its size for ever.
+#
+# The reason takes a line. $M = W - W^\top$ is **antisymmetric**, $M^\top = -M$. So $h^\top M h = 0$ for every $h$: the motion is always at right angles to the state, and $\|h\|$ cannot change. The state only *turns*. The eigenvalues of such a
+# matrix are imaginary, $\pm i\omega$, and each $\omega$ is the speed of turning in one plane. This holds for any $W$, so training cannot undo it.
+#
+# ## A step is not a turn
+#
+# CTAN, the *continuous-time graph antisymmetric network*, takes Euler steps of that equation, with two more terms:
+#
+# $$h \leftarrow h + \varepsilon \tanh\big((W - W^\top - \gamma I)\, h + \Phi + b\big).$$
+#
+# $\Phi$ is the message from the node's neighbours, and $\gamma$ is a damping. Why damp what was built not to fade? Try it by hand, with two channels, $\omega = 1$, $\varepsilon = \tfrac12$ and $\gamma = 0$, near zero where $\tanh$ is straight. The state $(1, 0)$ moves
+# at right angles to itself, to $(1, -\tfrac12)$. Its length is now $\sqrt{1.25} = 1.118$. A step follows the tangent, and so it leaves the circle.
+#
+# In general, a step multiplies the mode with eigenvalue $\lambda = -\gamma + i\omega$ by $1 + \varepsilon\lambda$. Its size is
+#
+# $$r = \sqrt{(1 - \varepsilon\gamma)^2 + \varepsilon^2\omega^2}.$$
+#
+# The eigenvalues with $r \le 1$ fill a disc of radius $1/\varepsilon$, which touches the imaginary axis only at 0. The lab shows its right edge.
+
+# %%
+step = dg.models.AntisymmetricStep(channels=2, step_size=0.5, gamma=0.0)
+step.load_state_dict({"weight": torch.tensor([[0.0, 1], [0, 0]]), "bias": torch.zeros(2)})
+
+torch.testing.assert_close(1e3 * step(torch.tensor([[1e-3, 0]])), torch.tensor([[1, -0.5]]))
+
+# %% [markdown]
+# **Predict.** Which eigenvalues enter the disc last, the slow turns or the fast ones? Is there one $\gamma$ that keeps *all* modes as they are?
+#
+# **Try.** Raise $\gamma$ from 0 through 0.2 to 0.5. Set $\varepsilon = 0.05$, and find the best $\gamma$ again. Go back to $\varepsilon = 0.25$ and $\gamma = 0.2$, and raise the size of $V$, the weights of the message, which breaks the balance.
+
+# %%
+dg.labs.euler_disc()
+
+# %% [markdown]
+# **What you saw.** The signal grows, lasts, and then fades, as the fastest pair crosses the edge. By then the slow modes are deep inside, and the dotted line shows them being forgotten. The balance needs $\gamma \approx \varepsilon\omega^2/2$, so it
+# suits one speed only. A shorter step needs less damping, and treats the speeds more alike. But it also does less in each step.
+#
+# The grey dots are the eigenvalues of the whole graph. Nothing makes $V$ antisymmetric, so the messages scatter them to both sides. **The argument for antisymmetry covers a node's own term, and no more.**
+
+# %%
+lab = dg.labs.euler_disc()
+
+
+def final_size(**settings):
+    return lab.set(**settings).chart.panels[1].marks[1].y[-1]
+
+
+assert final_size(gamma=0) > 100 and final_size(gamma=0.5) < 0.01
+assert 0.5 < final_size(gamma=0.2) < 2 and final_size(coupling=0.15) > 10
+
+# %% [markdown]
+# ## What never fades, piles up
+#
+# A state that keeps every signal keeps every noise too. Let a signal of size 1 enter first, and a random kick of size $\sigma$ at each step after it. After $n$ steps the signal has size $r^n$. The kicks add up in squares, to
+#
+# $$\sigma\,\sqrt{1 + r^2 + \dots + r^{2(n-1)}}.$$
+#
+# The lab measures both in one plane with $\omega = 1$ and $\varepsilon = 0.25$, where $r = 1$ at about $\gamma = 0.125$.
+#
+# **Predict.** With $r = 1$ nothing is lost. Can the first signal then be heard for ever? And which $\gamma$ is best for a signal that has only just arrived?
+#
+# **Try.** $\gamma = 0.125$, and there raise the noise to 0.3. Then $\gamma = 0.4$, and $\gamma = 0$.
+
+# %%
+dg.labs.signal_and_noise()
+
+# %% [markdown]
+# **What you saw.** At $r = 1$ the noise grows as $\sqrt n$, and in the end it covers any signal, old or new. With more damping the noise levels off, and new signals stay clear, but the first is gone. With none, the *oldest* content grows most, and the state turns deaf to news.
+# So $\gamma$ does two jobs. It pays for Euler's error, and it sets how far back the node listens. The way out of this trade is to let less noise in, and that is left to training.
+
+# %%
+lab = dg.labs.signal_and_noise()
+heard = {g: [m.y[-1] for m in lab.set(gamma=g).chart.panels[1].marks[1:]] for g in (0, 0.125, 0.4)}
+old, new = zip(*heard.values(), strict=True)
+
+assert old[0] > old[1] > 1 > old[2] and new[0] < 1 < new[1] < new[2]
+
+# %% [markdown]
+# ## From a step to a stream
+#
+# CTAN stores a state $s$ for each node, at first zero, and a list of the node's five latest neighbours. When an event arrives, it does four things.
+#
+# 1. It adds each end of the event to the other's list.
+# 2. It wakes the nodes around them: $h = \psi(s, x) = s + Ux$, where $x$ holds a node's features.
+# 3. It takes $L$ steps. In the simplest form, $\Phi$ is the mean of $Vh$ over a node's list.
+# 4. It stores the new $h$ of the event's two ends, and of no other node.
+#
+# Here it is in plain torch. Three nodes have the features 1, 0 and 0, and there are two events: first 0 – 1, then 1 – 2. Node 2 never meets node 0, so it can hear of it only through what node 1 has stored, or by way of node 1's list.
+
+
+# %%
+def ctan(x, events, U, V, W, L=3, epsilon=0.5, gamma=0.1):
+    stored, met = torch.zeros(len(x), len(W)), torch.zeros(len(x), len(x))
+    M = W - W.T - gamma * torch.eye(len(W))
+    for u, v in events:
+        met[u, v] = met[v, u] = 1
+        mean = met / met.sum(1, keepdim=True).clamp(min=1)
+        h = stored + x @ U.T
+        for _ in range(L):
+            h = h + epsilon * torch.tanh(h @ M.T + mean @ h @ V.T)
+        stored[[u, v]] = h[[u, v]]
+    return stored
+
+
+# %% [markdown]
+# The package's model adds three things. Each message also carries its edge, through a matrix $E$: the event's features, its direction, and its age. By default, attention weighs the neighbours instead of a plain mean. And a linear decoder reads the stored states.
+# With $E = 0$ and the mean, it agrees with ours.
+
+# %%
+model = dg.models.CTAN(1, 4, 1, aggregation="mean").requires_grad_(False)
+model.messages.E.weight.zero_()
+x, events = torch.tensor([[1.0], [0], [0]]), dg.Events(src=[0, 1], dst=[1, 2], t=[10, 20])
+
+ours = ctan(x, [(0, 1), (1, 2)], model.U.weight, model.messages.V.weight, model.step.weight)
+torch.testing.assert_close(model.trajectory(x, events)[-1], ours)
+
+# %% [markdown]
+# Our version steps every node. The package steps only those within $L$ hops of the event, so an event costs the same in a stream of a hundred or of a million. Events with the same time are taken together.
+#
+# A live stream has no end, so you can also hold the state yourself, and feed it as events come. `embed` takes the $L$ steps for any nodes you like, and stores nothing.
+
+# %%
+state = model.start(x)
+model.observe(state, events[:1])
+model.observe(state, events[1:])
+
+torch.testing.assert_close(model.output(state, [0, 1, 2]), model(x, events))
+model.embed(state, [2]).shape
+
+# %% [markdown]
+# ## How far does one event reach?
+#
+# On a grid, every edge has had one event. Now a new one arrives in the middle. The lab shows how much it changes `embed` at each node, in an untrained model.
+#
+# **Predict.** How many hops will it reach with $L$ steps? Will it be as strong at the rim as at the centre?
+#
+# **Try.** Press play. Then, at $L = 8$, keep only two neighbours, and then only one.
+
+# %%
+dg.labs.spreading_event()
+
+# %% [markdown]
+# **What you saw.** The reach is exactly $L$ hops, but the strength falls steeply towards the rim. Antisymmetry keeps what a node *has*. It does not help a message across an edge, where it is scaled by $\varepsilon$ and shared among the neighbours. Short lists cut the graph apart as well.
+#
+# So how can CTAN carry anything far? By relay. Each event stores what its ends have heard, and the next event starts from there. Range comes from *time*: news travels along chains of events that happen in the right order.
+
+# %%
+lab = dg.labs.spreading_event().set(num_steps=8)
+felt = lab.chart.panels[1].marks[1]
+assert felt.x.max() == 8 and felt.y[felt.x == 8].max() < 1e-4 * felt.y[felt.x == 0].min()
+
+# %% [markdown]
+# ## Does it work when trained?
+#
+# Here is such a chain. The edges of a path of ten nodes arrive in order. The first node holds +1 or −1, all others hold noise, and the last node must tell the sign. We train with the default damping, and with far too much.
+
+# %% tags=["nbval-ignore-output"]
+task, results = dg.tasks.TemporalPath(length=10), {}
+for gamma in (0.1, 4.0):
+    torch.manual_seed(0)
+    results[gamma] = dg.fit(dg.models.CTAN(1, 32, 1, edge_channels=1, gamma=gamma), task, epochs=2)
+    print(f"γ = {gamma}. {results[gamma]}")
+
+assert results[0.1].test > 0.95
+
+# %% [markdown]
+# GAMMA_VERDICT Now we can look at the spectrum of a model that works. Take two linked nodes near rest, each with the other as its only neighbour. Their sum sees the matrix $M + V$ and their difference $M - V$, where $M = W - W^\top - \gamma I$.
+
+# %%
+trained = results[0.1].model
+M, V = trained.step.matrix().detach(), trained.messages.V.weight.detach()
+alone, linked = torch.linalg.eigvals(M), torch.linalg.eigvals(torch.stack([M + V, M - V])).flatten()
+
+assert (alone.real + 0.1).abs().max() < 1e-4 and linked.real.max() > 0.5
+marks = [
+    dg.plots.Points(linked.real, linked.imag, "two linked nodes", dg.plots.theme.GREY),
+    dg.plots.Points(alone.real, alone.imag, "a node alone", dg.plots.theme.FAMILY["CTAN"]),
+]
+axes = dg.plots.Axis("real part"), dg.plots.Axis("imaginary part")
+dg.plots.Chart([dg.plots.Panel("Eigenvalues of the trained CTAN", marks, *axes)])
+
+# %% [markdown]
+# A node alone still has all its eigenvalues on the line at $-\gamma$, as promised. But the pair has modes that grow fast. Our $V$ starts as an orthogonal matrix, far larger than in the first lab, and on purpose: those modes amplify what one node hands to the next,
+# until $\tanh$ limits them. The next lesson asks how much of CTAN's memory is owed to that, and how much to antisymmetry.
+#
+# ## Exercises
+#
+# **1. By hand.** For which speeds $\omega$ can *no* damping make a step of size $\varepsilon$ stable? And how much damping is too much, even for $\omega = 0$?
+#
+# <details><summary>Solution</summary>
+#
+# $r$ is smallest at $\gamma = 1/\varepsilon$, where it is $\varepsilon\omega$. So speeds above $1/\varepsilon$ always grow: they pass above the disc. Beyond $\gamma = 2/\varepsilon$ the eigenvalues leave it on the left, and each step overshoots zero by more than it corrects.
+#
+# ```python
+# gammas = torch.linspace(0, 10, 101)
+# assert dg.probes.amplification(-gammas + 2.1j, step_size=0.5).min() > 1
+# assert dg.probes.amplification(torch.tensor(-4.1), step_size=0.5) > 1
+# ```
+# </details>
+#
+# **2. In code.** Given $W$ and a step $\varepsilon$, return the smallest $\gamma$ at which no mode of a node alone grows. Solve $r = 1$ exactly, for the fastest turn.
+
+
+# %% tags=["exercise"]
+def least_damping(W, epsilon):
+    return None  # your code
+
+
+def check():
+    W = torch.randn(6, 6, generator=torch.Generator().manual_seed(0)).double() / 3
+    gamma = least_damping(W, 0.25)
+    if gamma is None:
+        return "Not solved yet."
+    r = dg.probes.amplification(torch.linalg.eigvals(W - W.T) - gamma, 0.25).max()
+    assert abs(r - 1) < 1e-6 and gamma < 4, f"The strongest mode is multiplied by {r:.4f}."
+    return "Correct."
+
+
+check()
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def least_damping(W, epsilon):
+#     omega = torch.linalg.eigvals(W - W.T).imag.max()
+#     return (1 - (1 - epsilon**2 * omega**2).sqrt()) / epsilon
+# ```
+# </details>
+#
+# **3. Open.** PH-DGN in lesson 09 also only turns, and needs no damping. Could CTAN do without $\gamma$, with another kind of step?
+#
+# <details><summary>A way in</summary>
+#
+# For a node alone and without $\tanh$, try $h \leftarrow (I - \tfrac\varepsilon2 M)^{-1}(I + \tfrac\varepsilon2 M)\,h$ with $M = W - W^\top$. What is $r$ now? Then think of the second lab: which of $\gamma$'s two jobs is still to be done?
+# </details>
+#
+# ## Summary
+#
+# - An antisymmetric matrix only turns a node's state, so in continuous time no direction fades or explodes.
+# - Euler's steps spiral outwards. $\gamma$ makes up for that, exactly for one speed, and any more of it forgets.
+# - Without forgetting, noise piles up as $\sqrt n$.
+# - The guarantee leaves out the messages. One event reaches $L$ hops, weakly, and long range comes from relaying stored states.
+#
+# **Paper.** *Scalable Long Range Propagation on Continuous-Time Dynamic Graphs*: the method, and its appendices on dissipation and on γ.
+#
+# **Next:** [12 · Can a stream remember its first event?](12_event_streams.ipynb)

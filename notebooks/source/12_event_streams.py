@@ -1,0 +1,286 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 12 · Can a stream remember its first event?
+#
+# CTAN's authors report that ordinary models of streams lose a signal within a few events, while CTAN carries it through twenty. Is that so, and is antisymmetry the reason?
+# And does a long memory help to say who will write to whom tomorrow?
+#
+# **You will learn** what carries a signal along a stream, how to predict links without a leak, and how much a score depends on the negatives and on the trivial baseline beside it.
+# **Time:** 40 minutes to read, about 50 seconds to run. It builds on lesson 11.
+
+# %%
+from statistics import mean
+
+import torch
+
+import dgde_lab as dg
+
+torch.set_num_threads(1)  # graphs this small run faster on one thread
+
+# %% [markdown]
+# ## The failure: a recurrent memory
+#
+# In the **temporal path** task, the edges of a path arrive one by one. The first node and the first edge carry a sign, +1 or −1. All other nodes and edges carry noise between −1 and 1. The last node must tell the sign.
+#
+# The usual model of a stream, as in JODIE and TGN, keeps a state for each node. At an event, a GRU (a gated recurrent cell) updates each end from the other end's state. We give it 100 updates, each on 64 new paths of 20 nodes, and then CTAN the same.
+
+# %% tags=["nbval-ignore-output"]
+task = dg.tasks.TemporalPath(length=20)
+torch.manual_seed(0)
+models = {
+    "GRU": dg.models.RecurrentMemory(1, 32, 1, edge_channels=1),
+    "CTAN": dg.models.CTAN(1, 32, 1, edge_channels=1),
+}
+results = {name: dg.fit(model, task, epochs=4) for name, model in models.items()}
+
+assert results["GRU"].test < 0.6 and results["CTAN"].test > 0.95
+results
+
+# %% [markdown]
+# The GRU tosses a coin, and CTAN is right nearly every time. (`fit` stops early once validation is perfect.) To see why, we need no training at all.
+#
+# ## A relay race
+#
+# Suppose that each event hands the sign on with a gain $g$. After 19 events it has size $g^{19}$, and so has the gradient that could teach the model to do better. With $g = \tfrac13$ that is about $10^{-9}$.
+#
+# We can work out $g$ for CTAN, with one channel, so that $W - W^\top = 0$. A node with the state 1 meets a new node with the state 0. Near rest, and for $\gamma = 0$, each of the $L$ steps adds to each node $\varepsilon V$ times the other's state. With $\varepsilon V = \tfrac12$, by hand:
+# $(1, 0) \to (1, \tfrac12) \to (\tfrac54, 1) \to (\tfrac74, \tfrac{13}{8})$. So three steps give $g = 1.625$, and a single step only $\tfrac12$.
+
+
+# %%
+def gain(V, L=3, epsilon=0.5, gamma=0.0):
+    h = torch.tensor([1.0, 0.0])
+    for _ in range(L):
+        h = h + epsilon * (V * h.flip(0) - gamma * h)
+    return h[1]
+
+
+tiny = dg.models.CTAN(1, 1, 1, gamma=0.0).requires_grad_(False)
+for layer, weight in [(tiny.U, 1), (tiny.messages.V, 1), (tiny.messages.E, 0)]:
+    layer.weight.fill_(weight)
+stored = tiny.trajectory(torch.tensor([[1e-3], [0]]), dg.Events([0], [1], [0]))[-1]
+
+torch.testing.assert_close(1e3 * stored[1, 0], gain(V=1.0))
+gain(V=1.0).item()
+
+# %% [markdown]
+# The package agrees. With many channels, $V$ starts as an orthogonal matrix, which keeps sizes as $V = 1$ does. The lab runs whole untrained models on the path, twice with the same noise and opposite signs, and measures what each leaves in the stored states.
+#
+# **Predict.** Antisymmetry holds for any weights. Will CTAN still carry the sign if $V$ has torch's usual, smaller starting weights?
+#
+# **Try.** Raise $\gamma$ to 0.5, and then to 1, which breaks it. Back at 0.1, try the other two models. A *dissipative* $\psi$ wakes a node through a matrix and a $\tanh$, where the default adds to its state.
+
+# %%
+dg.labs.relay_race()
+
+# %% [markdown]
+# **What you saw.** In the GRU the sign shrinks by the same factor at every node. In CTAN it *grows* at first, until $\tanh$ holds it level, and the noise does the same. With $\gamma = 1$ the gain is below 1, and the sign dies while the noise is always fresh. With the usual weights for $V$ the sign sinks far
+# below the noise too, antisymmetric or not.
+
+# %%
+lab = dg.labs.relay_race()
+
+
+def sign_and_noise(**settings):
+    return [mark.y[-1] for mark in lab.set(**settings).chart.panels[0].marks[:2]]
+
+
+assert sign_and_noise(gamma=1.0)[0] < 1e-3 and sign_and_noise(gamma=0.1)[0] > 1
+sign, noise = sign_and_noise(model="CTAN, usual weights for V")
+assert sign < noise / 10
+
+# %% [markdown]
+# If the gain is what matters, the GRU deserves the same care. *GRU as a relay* is the same cell with other starting weights: an orthogonal matrix on the other end's state, an open gate, and little else.
+#
+# **Predict.** It has no antisymmetry. Can it learn the path?
+#
+# **Try.** Train *GRU as a relay*. Then give the plain *GRU* 16 epochs.
+
+# %%
+dg.labs.train_path(task, results)
+
+# %% [markdown]
+# **What you saw.** The relay learns it at once, and the plain GRU never starts. Here are stored runs on longer paths, with three seeds and at most 200 updates. A curve ends where none of its seeds learned.
+
+# %%
+stored = dg.experiments.load_results("ctan-path")
+variants = ["CTAN, γ = 0", "CTAN, γ = 0.1", "CTAN, γ = 1", "GRU", "GRU as a relay"]
+by_length = {name: stored.scores(by="length", variant=name) for name in variants}
+lengths, not_run = stored.record["settings"]["lengths"], [torch.nan] * 3
+series = {name: [runs.get(n, not_run) for n in lengths] for name, runs in by_length.items()}
+# PATH_ASSERTS
+x_axis = dg.plots.Axis("nodes in the path", log=True, ticks={n: str(n) for n in lengths})
+dg.plots.curves(lengths, series, x_axis, "test accuracy", stored.command, reference={"chance": 0.5})
+
+# %% [markdown]
+# PATH_VERDICT
+#
+# ## Who writes to whom next?
+#
+# CollegeMsg holds 59,835 private messages among 1,899 students (Panzarasa, Opsahl and Carley, 2009). In **link prediction**, a model must score each true message above **negatives**: pairs who did not write at that moment. The first 70% of the messages train, the next 15% validate, and the
+# last 15% test.
+#
+# The order of work matters. The model scores a batch of about 200 events from the batches before it, and only *then* observes it. Events with the same time always share a batch. Otherwise one could give away another: a contact logged in both directions would predict itself.
+
+# %% tags=["nbval-ignore-output"]
+messages = dg.tasks.load("collegemsg", stand_in=True)
+links = dg.tasks.LinkPrediction(messages.data)
+print(f"{links.surprise():.0%} of the test's pairs never met in training.")
+
+# %% [markdown]
+# That share is the **surprise index**. Where it is low, remembering pairs is enough. **EdgeBank** does just that: it says yes to any pair that it has seen so far, or seen within a window. How good it looks depends on the negatives, of which there are three kinds.
+#
+# | Negatives | Drawn from |
+# |---|---|
+# | random | the true sender, with any receiver |
+# | historical | pairs that met in training |
+# | inductive | pairs that first met after training |
+#
+# The score here is AUC, the chance that a true event outranks a negative.
+#
+# **Predict.** What does EdgeBank with an unlimited memory say to a historical negative? What AUC follows?
+#
+# **Try.** With *random* negatives, shorten the window. Then go back to a year, and choose *historical*, which breaks it. Which window repairs that?
+
+# %%
+dg.labs.edge_bank(messages)
+
+# %% [markdown]
+# **What you saw.** Random pairs have almost never met, so any memory helps, and more is better. Historical pairs have *all* met, and many true events are new, so the same rule does worse than chance. A short window repairs that. One baseline on one stream scores anything from 0.3 to 0.8: never quote a score without its negatives.
+
+# %%
+if messages.is_real:
+    auc = links.report("EdgeBank", count=1)["AUC"]
+    assert auc["random", "all"] > 0.75 and auc["historical", "all"] < 0.32
+
+# %% [markdown]
+# ## Train CTAN on it
+#
+# `LinkPredictor` puts a small network on top of any model of a stream. That head gets the model's view of the two nodes, how long each has been silent, and whether each is among the other's five latest neighbours. We report average precision (AP), which like AUC is 0.5 for a guess and 1 at best. MRR is the mean
+# of 1/rank, when an event is ranked among 20 negatives. *Recency* is one more rule that learns nothing: it prefers pairs in which both have been active lately.
+
+# %% tags=["nbval-ignore-output"]
+torch.manual_seed(0)
+predictor = dg.models.LinkPredictor(dg.models.CTAN(1, 32, 32, num_steps=1, psi="dissipative"))
+result = dg.fit(predictor, links, epochs=2)
+print(result)
+
+report = links.report(predictor)
+if messages.is_real:
+    assert result.test > max(0.9, *result.baselines.values())
+report.round(2)
+
+# %% [markdown]
+# The rows *unseen* keep only the events with a node that had none in training. That costs little, because no weight belongs to a node: a newcomer has a state as soon as it has had an event. The true **cold start** is the time before that. We sort the test's events by how many earlier events the model had seen of their less known end.
+
+# %%
+pairs = links.candidates("test")
+scores = links.predict(predictor, pairs)
+wins = torch.from_numpy(scores[:, 0] > scores[:, 1]).double()
+experience = torch.from_numpy(links.experience("test"))
+
+groups = {"0": (0, 0), "1–3": (1, 3), "4–15": (4, 15), "16–63": (16, 63), "more": (64, torch.inf)}
+shares = [wins[(low <= experience) & (experience <= high)].mean() for low, high in groups.values()]
+if messages.is_real:
+    assert shares[0] < shares[-1] - 0.1
+x_axis = dg.plots.Axis("earlier events of the less known end", ticks=dict(enumerate(groups)))
+y_axis = dg.plots.Axis("share that outranks its random negative", (0, 1))
+dg.plots.curves(
+    range(5), {"CTAN": shares}, x_axis, y_axis, messages.title, reference={"chance": 0.5}
+)
+
+# %% [markdown]
+# COLD_VERDICT
+#
+# ## Is it the memory that predicts?
+#
+# The stored runs compare CTAN with the GRU and with **TGN**, which adds attention over the latest neighbours to a GRU memory. All have the same head, width and batches, and chose among four settings on validation data. *No memory* is the head alone, with no stored state under it.
+#
+# **Predict.** How far behind will the head alone be?
+#
+# **Try.** Each stream. Then MRR, which is harder to please.
+
+# %%
+dg.labs.link_scores()
+
+# %% [markdown]
+# LINK_VERDICT
+
+# %%
+stored = dg.experiments.load_results("ctan-links")
+heads = {
+    title: stored.scores(dataset="collegemsg", pair_history=knows)
+    for title, knows in [("The head knows the pair's history", True), ("It does not", False)]
+}
+# LINK_ASSERTS
+dg.plots.scores(heads, "AP on CollegeMsg, random negatives", stored.command)
+
+# %% [markdown]
+# HEAD_VERDICT
+#
+# ## Exercises
+#
+# **1. By hand.** EdgeBank says yes to a share $a$ of the true events, and to a share $b$ of the negatives. A tie counts as half a win. What is its AUC? Check with the lab, where $a = 0.58$, and $b = 0.02$ or $b = 1$.
+#
+# <details><summary>Solution</summary>
+#
+# It wins with chance $a(1 - b)$ and ties with chance $ab + (1 - a)(1 - b)$. That makes $\tfrac12 + \tfrac12(a - b)$, which is 0.78 or 0.29.
+#
+# ```python
+# a, b = 0.58, 0.02
+# assert abs(a * (1 - b) + (a * b + (1 - a) * (1 - b)) / 2 - 0.78) < 1e-9
+# ```
+# </details>
+#
+# **2. In code.** Write EdgeBank for a list of `(source, target, time)` in the order of time. For each event, say whether its pair had an event at a *strictly* earlier time.
+
+
+# %% tags=["exercise"]
+def seen_before(events):
+    return None  # your code
+
+
+def check():
+    answer = seen_before([(0, 1, 5), (0, 1, 5), (1, 0, 6), (0, 1, 7), (0, 1, 7)])
+    if answer is None:
+        return "Not solved yet."
+    assert not answer[1], "The second event has seen the first, which is tied with it: a leak."
+    assert list(answer) == [False, False, False, True, True]
+    return "Correct."
+
+
+check()
+
+# %% [markdown]
+# <details><summary>Solution</summary>
+#
+# ```python
+# def seen_before(events):
+#     first = {}
+#     return [first.setdefault((u, v), t) < t for u, v, t in events]
+# ```
+# </details>
+#
+# **3. Open.** A batch of 200 messages hides the latest of them from the model, and a reply often comes within minutes. How much does that cost?
+#
+# <details><summary>A way in</summary>
+#
+# Build `dg.tasks.LinkPrediction(messages.data, batch_size=20)`, and call its `score(predictor)` and `baselines()`. Nothing needs retraining. What does the result mean for comparing scores between papers?
+# </details>
+#
+# ## Summary
+#
+# SUMMARY_VERDICT
+# - Score events before observing them, and keep tied events together.
+# - A link score means little without its kind of negatives, and a trivial rule beside it.
+#
+# **Paper.** *Scalable Long Range Propagation on Continuous-Time Dynamic Graphs*: section 5. EdgeBank, the surprise index and the three kinds of negatives are from Poursafaei et al., *Towards Better Evaluation for Dynamic Link Prediction* (2022).
+#
+# **Next:** back to [the tour](00_tour.ipynb), for the map of the course.
