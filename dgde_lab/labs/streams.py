@@ -88,7 +88,7 @@ def train_path(
     """Train on the temporal path. An epoch is 25 updates."""
     builders: dict[str, Callable[[], Any]] = {
         "CTAN": lambda: CTAN(1, 32, 1, 1),
-        "CTAN, γ = 3": lambda: CTAN(1, 32, 1, 1, gamma=3.0),
+        "CTAN, γ = 2": lambda: CTAN(1, 32, 1, 1, gamma=2.0),
         "GRU": lambda: RecurrentMemory(1, 32, 1, 1),
         "GRU as a relay": lambda: RecurrentMemory(1, 32, 1, 1, relay=True),
     }
