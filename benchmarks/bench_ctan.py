@@ -36,9 +36,10 @@ task = dg.tasks.LinkPrediction(messages.data)
 times = median_seconds(epoch(ctan(), task), epoch(dg.models.TGN(1, 32, 32), task), rounds=3)
 report(f"An epoch on {messages.title} with L = 1, against PyG's TGN", *times)
 
-# In both pairs the nodes grow with the events, so a cost for each node would show as well.
-tasks = (dg.tasks.LinkPrediction(dg.tasks.conversations(n, 20 * n)) for n in (1_000, 10_000))
-times = median_seconds(*(epoch(ctan(), task) for task in tasks), rounds=3)
-report("An epoch on 20,000 events against 200,000", *times)
+sizes = [(1_000, 20_000), (1_000, 200_000), (10_000, 200_000)]
+tasks = (dg.tasks.LinkPrediction(dg.tasks.conversations(*size)) for size in sizes)
+short, long, wide = median_seconds(*(epoch(ctan(), task) for task in tasks), rounds=3)
+report("An epoch on 20,000 events against 200,000, among 1,000 nodes", short, long)
+report("The same, with ten times the nodes as well", short, wide)
 times = median_seconds(whole_path(50), whole_path(500), rounds=3)
 report("A gradient through paths of 50 nodes against 500", *times)

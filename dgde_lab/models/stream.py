@@ -110,7 +110,7 @@ class StreamModel(nn.Module):
             self._update(state, events, contacts)
 
     def embed(self, state: StreamState, nodes: Tensor) -> Tensor:
-        """What the model makes of these nodes now, (len(nodes), hidden_channels). Stores nothing."""
+        """The model's view of these nodes now, (len(nodes), hidden_channels). Stores nothing."""
         nodes = as_indices("nodes", nodes).to(state.x.device)
         check_in_range("nodes", nodes, len(state.x))
         distinct, positions = nodes.unique(return_inverse=True)

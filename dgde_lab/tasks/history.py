@@ -74,7 +74,7 @@ class History:
             if not len(todo):
                 return src, dst
         raise ValueError(
-            f"At time {t[todo[0]]:.10g}, node {src[todo[0]]} has events with (nearly) every target, "
+            f"At time {t[todo[0]]:.10g}, node {src[todo[0]]} has events with nearly every target, "
             "so no negative can be drawn. Link prediction needs more nodes, or finer times."
         )
 

@@ -228,8 +228,10 @@ assert result.baselines["persistence"] < result.test  # and a trivial rule is be
 # | [08](08_frond.ipynb) | FROND: does memory cure oversmoothing? |
 # | [09](09_ph_dgn.ipynb) | PH-DGN: can a network conserve energy? |
 # | [10](10_long_range.ipynb) | Does conservation buy range? |
+# | [11](11_ctan.ipynb) | CTAN: why antisymmetry, and why γ? |
+# | [12](12_event_streams.ipynb) | Can a stream remember its first event? |
 #
-# The numbers 05 and 06 are kept for PENG-CDE. It and CTAN have no lessons of their own yet.
+# The numbers 05 and 06 are kept for PENG-CDE, which is not part of the course yet.
 #
 # ## Exercises
 #

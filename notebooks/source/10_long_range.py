@@ -210,11 +210,15 @@ dg.plots.scores({"Shortest paths, with one port open": ports}, "log₁₀ MSE", 
 # %%
 stored = dg.experiments.load_results("phdgn-minesweeper")
 mines = stored.scores()
-# MINE_ASSERTS
-dg.plots.scores({"Minesweeper": mines}, "test ROC AUC", stored.command)
+
+means = {name: mean(seeds) for name, seeds in mines.items()}
+assert max(means, key=means.get) == "PH-DGN" and means["PH-DGN"] > 0.93
+assert means["PH-DGN"] - means["PH-DGN with ports"] < 0.01 and means["SAGE"] > 0.91
+blind_rows = ["no messages", "majority class"]
+dg.plots.scores({"Minesweeper": mines}, "test ROC AUC", stored.command, in_caption=blind_rows)
 
 # %% [markdown]
-# MINE_VERDICT
+# PH-DGN has the best mean, and the ports add nothing, both as the paper reports. But validation chose only three layers, and an ordinary SAGE is within two points. The clues lie a hop or two away, so this is no evidence about *range*.
 #
 # ## A thousand layers in the memory of one
 #
@@ -328,4 +332,4 @@ check()
 #
 # **Paper.** *Port-Hamiltonian Architectural Bias for Long-Range Propagation in Deep Graph Networks*: sections 3.2, 3.3 and D.4.
 #
-# **Next:** back to [the tour](00_tour.ipynb), for the map of the course.
+# **Next:** [11 · CTAN: why antisymmetry, and why γ?](11_ctan.ipynb)

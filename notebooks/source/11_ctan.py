@@ -196,19 +196,21 @@ assert felt.x.max() == 8 and felt.y[felt.x == 8].max() < 1e-4 * felt.y[felt.x ==
 # %% [markdown]
 # ## Does it work when trained?
 #
-# Here is such a chain. The edges of a path of ten nodes arrive in order. The first node holds +1 or −1, all others hold noise, and the last node must tell the sign. We train with the default damping, and with far too much.
+# Here is such a chain. The edges of a path of 20 nodes arrive in order. The first node holds +1 or −1, all others hold noise, and the last node must tell the sign. We train with the default damping, and with $\gamma = 1/\varepsilon = 2$, at which each step wipes out what a node had.
 
 # %% tags=["nbval-ignore-output"]
-task, results = dg.tasks.TemporalPath(length=10), {}
-for gamma in (0.1, 4.0):
+task, results = dg.tasks.TemporalPath(length=20), {}
+for gamma in (0.1, 2.0):
     torch.manual_seed(0)
     results[gamma] = dg.fit(dg.models.CTAN(1, 32, 1, edge_channels=1, gamma=gamma), task, epochs=2)
     print(f"γ = {gamma}. {results[gamma]}")
 
-assert results[0.1].test > 0.95
+assert results[0.1].test > 0.95 and results[2.0].test < 0.6
 
 # %% [markdown]
-# GAMMA_VERDICT Now we can look at the spectrum of a model that works. Take two linked nodes near rest, each with the other as its only neighbour. Their sum sees the matrix $M + V$ and their difference $M - V$, where $M = W - W^\top - \gamma I$.
+# With little damping the sign arrives, and with much the model can only guess.
+#
+# Now we can look at the spectrum of a model that works. Take two linked nodes near rest, each with the other as its only neighbour. Their sum sees the matrix $M + V$ and their difference $M - V$, where $M = W - W^\top - \gamma I$.
 
 # %%
 trained = results[0.1].model
