@@ -41,7 +41,7 @@ def test_the_tours_sliders_redraw_their_pictures(address, page):
     assert len(labs) == 3 and pictures.count() == 1
     is_real = locate("workplace2013", "workplace_InVS_tij.dat.zip")
     for lab, label in zip(labs, ["interpolation", "β", "γ"], strict=True):
-        expect(lab.locator(".widget-label").first).to_contain_text(label)
+        expect(lab.locator(".dgde-controls label").first).to_contain_text(label)
         expect(lab.locator(".gtitle")).to_contain_text("SocioPatterns" if is_real else "stand-in")
         driver.move_slider(lab, "ArrowLeft")
         assert not lab.locator(".dgde-error").count()
