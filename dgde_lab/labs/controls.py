@@ -13,7 +13,8 @@ def slider(label: str, low: float, high: float, step: float, value: float) -> wi
     shared = {"min": low, "max": high, "step": step, "description": label, "style": _STYLE}
     if isinstance(step, int):
         return widgets.IntSlider(value, **shared)
-    return widgets.FloatSlider(value, **shared)
+    digits = ".2f" if round(step, 2) == step else ".3f"
+    return widgets.FloatSlider(value, readout_format=digits, **shared)
 
 
 def steps(
