@@ -148,7 +148,8 @@ def link_scores() -> Lab:
     """The stored link prediction results, by data set, negatives, metric and nodes."""
     stored = load_results("ctan-links")
 
-    def draw(dataset: str, metric: str, nodes: str) -> Chart:
+    def draw(events: tuple[str, str], metric: str) -> Chart:
+        dataset, nodes = events
         groups = {
             f"{kind} negatives": stored.scores(
                 split=f"{kind} {nodes} {metric}", dataset=dataset, pair_history=True
@@ -162,10 +163,15 @@ def link_scores() -> Lab:
             panel.x = Axis(metric, (0, 1.03))
         return chart
 
-    datasets = {"CollegeMsg": "collegemsg", "workplace": "workplace2013", "generated": "generated"}
+    choices = {
+        "CollegeMsg": ("collegemsg", "all"),
+        "CollegeMsg, with an unseen node": ("collegemsg", "unseen"),
+        "workplace": ("workplace2013", "all"),
+        "workplace, with an unseen node": ("workplace2013", "unseen"),
+        "generated": ("generated", "all"),
+    }
     controls = {
-        "dataset": menu("stream", datasets, "collegemsg"),
+        "events": menu("events", choices, choices["CollegeMsg"]),
         "metric": menu("metric", ["AP", "AUC", "MRR"], "AP"),
-        "nodes": menu("events", {"all": "all", "with an unseen node": "unseen"}, "all"),
     }
     return Lab("who predicts links best?", draw, controls)

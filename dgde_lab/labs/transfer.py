@@ -198,9 +198,11 @@ def transfer_range() -> Lab:
             Panel("5 hops", drawing, width=0.2),
             Panel("Test error", marks, x, Axis("MSE at the target", (1e-7, 1), log=True)),
         ]
-        far = ", ".join(f"{name} {means[name][50]:.2g}" for name in ("PH-DGN", "A-DGN"))
-        return Chart(
-            panels, stored.command, f"Each dot is a seed. The means at 50 hops: {far}.", height=400
+        ours, rival = means["PH-DGN"], min(means.keys() - {"PH-DGN"}, key=lambda m: means[m][20])
+        caption = (
+            f"Each dot is a seed. PH-DGN's mean is {ours[20]:.2g} at 20 hops and {ours[50]:.2g} at "
+            f"50. At 20, the best of the others has {means[rival][20]:.2g}."
         )
+        return Chart(panels, stored.command, caption, height=400)
 
     return Lab("how far does it carry?", draw, {"shape": menu("graph", SHAPES.keys(), "line")})

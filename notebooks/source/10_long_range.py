@@ -159,7 +159,7 @@ assert (loud.x - loud.y).square().mean() > 1 / 12
 # %% [markdown]
 # ## How far?
 #
-# That was one seed, and no tuning. In the stored runs every model chose among four settings on validation data, and was trained with three seeds. The **ring** offers two ways round, and the **crossed ring** adds edges between them.
+# That was one seed, and no tuning. In the stored runs every model chose among four settings on validation data, and was trained with three seeds, for 200 updates up to 10 hops, 400 at 20 and 800 at 50. Only a model that learned at 20 went on to 50. The **ring** offers two ways round, and the **crossed ring** adds edges between them.
 # SAGE, GAT and GIN are three more ordinary graph networks.
 #
 # **Predict.** Up to what distance will ordinary networks keep up? Which graph is hardest for PH-DGN?
@@ -170,11 +170,16 @@ assert (loud.x - loud.y).square().mean() > 1 / 12
 dg.labs.transfer_range()
 
 # %% [markdown]
-# TRANSFER_VERDICT
+# **What you saw. The paper's claim holds, on a harder task than its own.** Up to 5 hops, every model with messages beats the guess. From 10 hops on, all but PH-DGN have fallen back to it, A-DGN included. PH-DGN's mean stays below 0.005 out to 50 hops.
+# The plain ring is its hardest graph. These are short runs, so they show who learns *easily*, and not what the others could never learn.
 
 # %%
 stored = dg.experiments.load_results("phdgn-transfer")
-# TRANSFER_ASSERTS
+for shape in ("line", "ring", "crossed_ring"):
+    near, far, furthest = (stored.scores(shape=shape, distance=d) for d in (5, 10, 50))
+    assert mean(furthest["PH-DGN"]) < 0.005 and max(far.pop("PH-DGN")) < 0.001
+    assert min(map(mean, far.values())) > 0.075
+    assert all(mean(near[name]) < 0.06 for name in ("A-DGN", "GCN", "GAT", "SAGE", "GIN"))
 
 # %% [markdown]
 # ## Distances within a graph
@@ -188,20 +193,38 @@ properties = {
     name.replace("_", " "): stored.scores(property=name)
     for name in ("shortest_paths", "eccentricity", "diameter")
 }
-# PROPERTY_ASSERTS
-dg.plots.scores(properties, "log₁₀ MSE", stored.command)
+
+paths, *others = ({name: mean(v) for name, v in rows.items()} for rows in properties.values())
+assert all(rows["PH-DGN"] < rows["GCN"] - 0.3 for rows in (paths, *others))
+assert all(rows["A-DGN"] < rows["PH-DGN"] for rows in (paths, *others))
+assert paths["PH-DGN with ports"] < paths["A-DGN"] - 0.5
+assert all(abs(rows["PH-DGN with ports"] - rows["PH-DGN"]) < 0.1 for rows in others)
+blind_rows = ["no messages", "training mean"]
+dg.plots.scores(properties, "log₁₀ MSE", stored.command, in_caption=blind_rows)
 
 # %% [markdown]
-# PROPERTY_VERDICT
+# **Here the claim holds in part.** PH-DGN beats the GCN on all three, with at most half its error. But conservation alone does not beat A-DGN. With a learned damping and a force, PH-DGN is clearly best at shortest paths, and unchanged on the other two.
+# The published scores are far lower, down to −4.3 for shortest paths. They come from four times as many training graphs, and our runs are short: 1,920 updates.
+#
+# Which port does the work? In these shorter runs, we open one at a time.
 
 # %%
 stored = dg.experiments.load_results("phdgn-ports")
 ports = stored.scores(by="ports")
-# PORT_ASSERTS
-dg.plots.scores({"Shortest paths, with one port open": ports}, "log₁₀ MSE", stored.command)
+
+assert all(
+    mean(ports[f"{kind} force"]) < mean(ports["conservative"]) - 0.2 for kind in ("mlp", "graph")
+)
+assert max(ports["mlp damping"] + ports["graph damping"]) > min(ports["conservative"])
+dg.plots.scores(
+    {"Shortest paths, with one port open": ports},
+    "log₁₀ MSE",
+    stored.command,
+    in_caption=["training mean"],
+)
 
 # %% [markdown]
-# PORT_VERDICT
+# Both forces help. Three of the four dampings have a better mean too, but their seeds overlap with the conservative model's. A plausible reason for the gain: a distance must be found and then *kept in place*, and a wave never stands still.
 #
 # ## A task that is not long
 #
@@ -327,7 +350,8 @@ check()
 #
 # - Test long range with a value that cannot be guessed, and beside a model with no messages.
 # - Near rest PH-DGN is a wave equation. Its signals go a distance of the order of $t$, where diffusion manages $\sqrt t$.
-# SUMMARY_VERDICT
+# - **Conservation buys range.** PH-DGN carried a value over 50 hops, where the others failed at 10.
+# - It does not by itself buy computation. On distances it beat the GCN but not A-DGN, and it was best only on shortest paths, with its ports open.
 # - A conservative model trains in constant memory, as long as its motion is not chaotic.
 #
 # **Paper.** *Port-Hamiltonian Architectural Bias for Long-Range Propagation in Deep Graph Networks*: sections 3.2, 3.3 and D.4.

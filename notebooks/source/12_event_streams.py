@@ -205,13 +205,16 @@ dg.plots.curves(
 #
 # **Predict.** How far behind will the head alone be?
 #
-# **Try.** Each stream. Then MRR, which is harder to please.
+# **Try.** Each stream: the office contacts of the tour, and generated conversations. Then MRR, which is harder to please.
 
 # %%
 dg.labs.link_scores()
 
 # %% [markdown]
-# LINK_VERDICT
+# **What you saw.** On CollegeMsg with random negatives, CTAN reaches 0.93, level with TGN and far above EdgeBank. But **the head alone does just as well**, here and on the other streams. And under the two harder kinds of negatives, plain recency beats every trained model on CollegeMsg: the models learned to reject
+# random pairs, and those are not the pairs that they now meet.
+#
+# Perhaps our head knows so much that the memory has nothing left to do? We take away its knowledge of the pair's history, and train again.
 
 # %%
 stored = dg.experiments.load_results("ctan-links")
@@ -219,11 +222,20 @@ heads = {
     title: stored.scores(dataset="collegemsg", pair_history=knows)
     for title, knows in [("The head knows the pair's history", True), ("It does not", False)]
 }
-# LINK_ASSERTS
+for rows in heads.values():
+    assert (
+        mean(rows["no memory"]) > max(mean(rows[name]) for name in ("CTAN", "TGN", "GRU")) - 0.005
+    )
+knowing, unknowing = (mean(rows["CTAN"]) for rows in heads.values())
+assert knowing > 0.93 and 0.04 < knowing - unknowing < 0.06
+for kind in ("historical", "inductive"):
+    rows = stored.scores(split=f"{kind} all AP", dataset="collegemsg", pair_history=True)
+    assert max(rows, key=lambda name: mean(rows[name])) == "recency"
+
 dg.plots.scores(heads, "AP on CollegeMsg, random negatives", stored.command)
 
 # %% [markdown]
-# HEAD_VERDICT
+# Every model loses four or five points, and still no memory helps. What predicts a message here is who was active lately, and with whom. Our runs are short, and these streams have no features for a memory to carry. On a stream with rich events, or with long chains of cause and effect, it may be otherwise. Run the baseline, and you will know.
 #
 # ## Exercises
 #
