@@ -8,7 +8,7 @@ CYCLE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 
 # One colour for each family, in every lesson. Whatever is not named here is a baseline.
 FAMILY = {"GN-CDE": BLUE, "PENG-CDE": SKY, "FROND": VERMILION, "PH-DGN": GREEN, "CTAN": PURPLE}
-FAMILY |= {"A-DGN": PURPLE, "GCN": GREY}  # A-DGN is CTAN's ancestor, on one graph
+FAMILY |= {"PH-DGN with ports": GREEN, "A-DGN": PURPLE, "GCN": GREY}  # A-DGN is CTAN's ancestor
 
 # Colour scales, from low to high.
 AMOUNT = ("#F3F1E7", "#F6D77C", "#E69F00", "#C2452D", "#5E1A4F")

@@ -12,7 +12,7 @@
 # Lesson 09 proved that PH-DGN cannot forget a node's input. But it may keep that input anywhere in the graph, and in any form. Will it arrive where it is needed, twenty or fifty hops away, fit to be read?
 #
 # **You will learn** why a wave outruns diffusion, how to test long range so that a model cannot cheat, when conservation helps and when it is in the way, and how to train a thousand layers in the memory of one.
-# **Time:** 35 minutes to read, about 45 seconds to run. It builds on lesson 09.
+# **Time:** 35 minutes to read, about 30 seconds to run. It builds on lesson 09.
 
 # %%
 from statistics import mean
@@ -75,7 +75,7 @@ dg.plots.curves(
 )
 
 # %% [markdown]
-# Heat stays in a heap whose width grows as $\sqrt t$. The wave sends out two fronts, whose distance grows as $t$, and that is where most of it is. The package's model agrees, if the pluck is small enough for $\tanh$ to be straight.
+# Heat stays in a heap whose width grows as $\sqrt t$. The wave sends out two fronts, whose distance grows as $t$, and it is strongest right behind them. The package's model agrees, if the pluck is small enough for $\tanh$ to be straight.
 
 # %%
 model = dg.models.PHDGN(1, 2, 1, num_steps=400, step_size=0.05).double()
@@ -149,7 +149,7 @@ dg.labs.train_transfer(task, results)
 dg.labs.travelling_value(rivals, task)
 
 # %% [markdown]
-# **What you saw.** In PH-DGN the difference crosses the line as a front, bounces off the far end, and is still there in the last layer. In the GCN it has died on the way. With more noise than it was trained on, PH-DGN's
+# **What you saw.** In PH-DGN the difference crosses the line as a front, and reaches the far end at full strength. In the GCN it has died on the way. With more noise than it was trained on, PH-DGN's
 # answers go wrong, and end up worse than a guess. It cannot remove anything. It has learned to send noise and value through different channels, and larger swings bend $\tanh$ and mix them.
 
 # %%
