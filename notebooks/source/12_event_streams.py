@@ -13,7 +13,7 @@
 # And does a long memory help to say who will write to whom tomorrow?
 #
 # **You will learn** what carries a signal along a stream, how to predict links without a leak, and how much a score depends on the negatives and on the trivial baseline beside it.
-# **Time:** 40 minutes to read, about 50 seconds to run. It builds on lesson 11.
+# **Time:** 40 minutes to read, about 30 seconds to run. It builds on lesson 11.
 
 # %%
 from statistics import mean
@@ -115,12 +115,19 @@ variants = ["CTAN, γ = 0", "CTAN, γ = 0.1", "CTAN, γ = 1", "GRU", "GRU as a r
 by_length = {name: stored.scores(by="length", variant=name) for name in variants}
 lengths, not_run = stored.record["settings"]["lengths"], [torch.nan] * 3
 series = {name: [runs.get(n, not_run) for n in lengths] for name, runs in by_length.items()}
-# PATH_ASSERTS
+
+solved = {name: (torch.tensor(runs) > 0.95).sum(1).tolist() for name, runs in series.items()}
+assert solved["CTAN, γ = 0"] == solved["CTAN, γ = 0.1"] == [3, 3, 3, 3, 3]
+assert solved["CTAN, γ = 1"] == [3, 3, 3, 2, 1] and solved["GRU"] == [3, 1, 0, 0, 0]
+assert solved["GRU as a relay"] == [3, 3, 3, 3, 2]
 x_axis = dg.plots.Axis("nodes in the path", log=True, ticks={n: str(n) for n in lengths})
 dg.plots.curves(lengths, series, x_axis, "test accuracy", stored.command, reference={"chance": 0.5})
 
 # %% [markdown]
-# PATH_VERDICT
+# **CTAN's memory is real.** With $\gamma$ of 0 or 0.1, whose curves coincide, every seed solves 80 nodes, four times the paper's longest path. With $\gamma = 1$, training makes up for the low gain on 20 nodes, but ever more seeds fail beyond.
+# The plain GRU is already unreliable at 10.
+#
+# **But antisymmetry is not what it needs.** The GRU as a relay solves 40 nodes with every seed, and 80 with two of three. One bit is easy to keep, for any rule that amplifies it until it saturates. This task tests the starting gain more than the architecture.
 #
 # ## Who writes to whom next?
 #
@@ -289,7 +296,8 @@ check()
 #
 # ## Summary
 #
-# SUMMARY_VERDICT
+# - A signal survives a chain of events if each hands it on with a gain of 1 or more. CTAN does so for 80 events, and a GRU with the same kind of starting weights comes close.
+# - In link prediction on our three streams, CTAN is about level with TGN, and neither is clearly better than a head with no memory under it.
 # - Score events before observing them, and keep tied events together.
 # - A link score means little without its kind of negatives, and a trivial rule beside it.
 #
