@@ -65,8 +65,8 @@ def relay_race() -> Lab:
             Line(range(length), recurrent, "the sign, in a GRU", theme.GREY, 2, "dash"),
         ]
         caption = (
-            f"At the last node the sign accounts for {signal[-1]:.2g} of the state, and the noise "
-            f"for {noise[-1]:.2g}. In the GRU the sign is down to {recurrent[-1]:.1g}."
+            f"In the last node's state, the sign's part has size {signal[-1]:.2g}, and the noise's "
+            f"{noise[-1]:.2g}. In the GRU the sign is down to {recurrent[-1]:.1g}."
         )
         return Chart([Panel("Before any training", marks, x, y)], caption=caption)
 
@@ -151,17 +151,15 @@ def link_scores() -> Lab:
     def draw(events: tuple[str, str], metric: str) -> Chart:
         dataset, nodes = events
         groups = {
-            f"{kind} negatives": stored.scores(
+            kind: stored.scores(
                 split=f"{kind} {nodes} {metric}", dataset=dataset, pair_history=True
             )
             for kind in NEGATIVES
         }
         leaders = (max(rows, key=lambda name: np.mean(rows[name])) for rows in groups.values())
-        caption = f"The best means, from left to right: {', '.join(leaders)}."
-        chart = plots.scores(groups, metric, stored.command, caption)
-        for panel in chart.panels:
-            panel.x = Axis(metric, (0, 1.03))
-        return chart
+        caption = f"The best means under the three kinds of negatives: {', '.join(leaders)}."
+        limits = (0, 0.85) if metric == "MRR" else (0.2, 1)
+        return plots.scores(groups, metric, stored.command, caption, limits=limits)
 
     choices = {
         "CollegeMsg": ("collegemsg", "all"),

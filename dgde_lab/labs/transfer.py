@@ -25,9 +25,9 @@ _STYLES: dict[str, dict[str, Any]] = {
     "PH-DGN": {"color": theme.FAMILY["PH-DGN"]},
     "A-DGN": {"color": theme.FAMILY["A-DGN"]},
     "GCN": {"color": theme.GREY},
-    "GAT": {"color": theme.GREY, "dash": "dash"},
-    "SAGE": {"color": theme.INK},
-    "GIN": {"color": theme.INK, "dash": "dot"},
+    "GAT": {"color": theme.SKY, "dash": "dash"},
+    "SAGE": {"color": theme.INK, "dash": "dot"},
+    "GIN": {"color": theme.ORANGE, "dash": "dash"},
     "no messages": {"color": theme.PALE},
 }
 
@@ -100,7 +100,7 @@ def train_transfer(
     """Train a model with twice as many layers as the value has hops to go."""
     task = task or _small_task()
     builders = _builders(32, 2 * task.target)
-    return TrainingPanel(builders, task, "carry a value", results=results, lengths=(1, 2, 5, 10))
+    return TrainingPanel(builders, task, "carry a value", 2, results, lengths=(1, 5, 10))
 
 
 def travelling_value(
@@ -115,7 +115,7 @@ def travelling_value(
         for model in models.values():
             fit(model, task, epochs=1, learning_rate=0.01, progress=False)
     trained: Mapping[str, Any] = models
-    test, scale = task.splits["test"][:50], Scale(-4, 0.5, "log₁₀ difference")
+    test, scale = task.splits["test"][:50], Scale(-2, 0.5, "log₁₀ difference")
     axes = Axis("value at the source", (0, 1)), Axis("output at the target", (-0.25, 1.25))
 
     @torch.no_grad()

@@ -75,6 +75,7 @@ def scores(
     log: bool = False,
     published: Mapping[str, Mapping[str, float]] | None = None,
     in_caption: Sequence[str] = (),
+    limits: tuple[float, float] | None = None,
 ) -> Chart:
     """A panel for each group, and in it a row for each method: its seeds, and their mean.
 
@@ -93,9 +94,9 @@ def scores(
             if paper := (published or {}).get(group, {}).get(name):
                 marks.append(Points(paper, -row, "in the paper", theme.ORANGE, 12, "circle-open"))
         shown = np.concatenate([array(mark.x) for mark in marks if isinstance(mark, Points)])
-        limits = (shown.min() / 2, shown.max() * 2) if log else None
+        span = limits or ((shown.min() / 2, shown.max() * 2) if log else None)
         rows = Axis(range=(0.5 - len(methods), 0.5), ticks=ticks)
-        panels.append(Panel(group, marks, Axis(metric, limits, log), rows))
+        panels.append(Panel(group, marks, Axis(metric, span, log), rows))
     caption = f"{caption} {notes}".strip()
     return Chart(panels, title, caption, height=130 + 32 * max(map(len, groups.values())))
 
@@ -139,6 +140,7 @@ def history(result: FitResult, epochs: int | None = None, color: str = theme.BLU
     """The training loss, and the validation score beside the trivial baselines'."""
     x = Axis("epoch", (0, epochs or max(len(result.losses), 1)))
     losses = Line(np.arange(1, len(result.losses) + 1), result.losses, color=color, width=1.6)
+    latest = Points(losses.x[-1:], result.losses[-1:], color=color, size=6)
     marks: list[Mark] = [
         Line(list(result.validations), list(result.validations.values()), color=color),
         Points(result.best_epoch, result.validation, "weights kept", color, 10, "diamond"),
@@ -149,7 +151,9 @@ def history(result: FitResult, epochs: int | None = None, color: str = theme.BLU
     shown = [*result.validations.values(), *result.validation_baselines.values()]
     limits = 1.05 * min([0, *shown]), 1.05 * max([1e-9, *shown])
     panels = [
-        Panel("Training", [losses], x, Axis("loss", (0, 1.05 * max(result.losses, default=1)))),
+        Panel(
+            "Training", [losses, latest], x, Axis("loss", (0, 1.05 * max(result.losses, default=1)))
+        ),
         Panel("Validation", marks, x, Axis(result.metric, limits)),
     ]
     return Chart(panels, height=320)

@@ -10,6 +10,7 @@
 # # 10 · Does conservation buy range?
 #
 # Lesson 09 proved that PH-DGN cannot forget a node's input. But it may keep that input anywhere in the graph, and in any form. Will it arrive where it is needed, twenty or fifty hops away, fit to be read?
+# The paper says so: from 10 hops on PH-DGN should beat other graph networks, and with its ports open it should be best at computing distances too.
 #
 # **You will learn** why a wave outruns diffusion, how to test long range so that a model cannot cheat, when conservation helps and when it is in the way, and how to train a thousand layers in the memory of one.
 # **Time:** 35 minutes to read, about 30 seconds to run. It builds on lesson 09.
@@ -26,7 +27,7 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 # %% [markdown]
 # ## The failure: a test that needs no graph
 #
-# In **graph transfer**, a source node holds a value, and a target node far away must output it. The nodes between them hold noise. In the task as it was released, the source's value is always 1.
+# In **graph transfer**, a source node holds a value, and a target node far away must output it. The nodes between them hold noise, and a second channel marks the source. In the authors' code, the source's value is always 1.
 # Let us try that with a model that never looks at an edge. Then we draw the value at random from $[0, 1)$, and try again.
 
 # %% tags=["nbval-ignore-output"]
@@ -42,7 +43,7 @@ for name, version in {"always 1": constant, "random": task}.items():
 assert blind["always 1"] < 1e-4 and blind["random"] > 0.07
 
 # %% [markdown]
-# A perfect score, and nothing has travelled: the model has learned to say 1. With a random value, the best that it can do is to guess ½, for a mean squared error (MSE) of $1/12 \approx 0.083$. That is the task from here on, and the number to beat.
+# A perfect score, and nothing has travelled: the model has learned to say 1. With a random value, the best that it can do is to guess ½, for a mean squared error (MSE) of $1/12 \approx 0.083$. On our 100 test graphs that guess happens to score 0.078. This is the task from here on.
 #
 # ## Why a wave goes further
 #
@@ -102,7 +103,7 @@ dg.labs.influence_map()
 
 # %% [markdown]
 # **What you saw.** The GCN's band widens ever more slowly, and fades. PH-DGN fills the whole map, and stays strong. Part of its lead is mere bookkeeping: one of its layers takes two gradients, each of two hops, so it reaches four hops where the others reach one.
-# But give the GCN its 30 layers, and it is still weaker at 20 hops than PH-DGN after a quarter as many. A-DGN does not fade. It grows, since nothing bounds it, and it grows most near the diagonal, where it drowns the news from afar.
+# But give the GCN its 30 layers, and it is still weaker at 20 hops than PH-DGN after a quarter as many. A-DGN does not fade with *depth*: its influence on itself grows past 10. But with *distance* it falls even faster than the GCN's.
 
 # %%
 lab = dg.labs.influence_map()
@@ -138,7 +139,7 @@ results
 dg.labs.train_transfer(task, results)
 
 # %% [markdown]
-# **What you saw.** The GCN stays on the line of the guess. At a high rate PH-DGN does no better: its weights grow until a step is too long for them, as the first exercise works out. Next we look inside the trained models. We run each twice on the same noise, once with 0 at the source
+# **What you saw.** The GCN stays on the line of the guess. At a high rate PH-DGN does no better: most likely its weights outgrow its step, a limit that the first exercise works out. Next we look inside the trained models. We run each twice on the same noise, once with 0 at the source
 # and once with 1, and draw where the two runs differ.
 #
 # **Predict.** The models were trained with noise up to 0.5. Does PH-DGN remove the noise, or only keep it out of the way?
@@ -150,7 +151,7 @@ dg.labs.travelling_value(rivals, task)
 
 # %% [markdown]
 # **What you saw.** In PH-DGN the difference crosses the line as a front, and reaches the far end at full strength. In the GCN it has died on the way. With more noise than it was trained on, PH-DGN's
-# answers go wrong, and end up worse than a guess. It cannot remove anything. It has learned to send noise and value through different channels, and larger swings bend $\tanh$ and mix them.
+# answers go wrong, and end up worse than a guess. It cannot remove anything. It has probably learned to keep noise and value in different channels, and larger swings bend $\tanh$ and mix them.
 
 # %%
 loud = dg.labs.travelling_value(rivals, task).set(noise=2.0).chart.panels[1].marks[2]
@@ -159,7 +160,7 @@ assert (loud.x - loud.y).square().mean() > 1 / 12
 # %% [markdown]
 # ## How far?
 #
-# That was one seed, and no tuning. In the stored runs every model chose among four settings on validation data, and was trained with three seeds, for 200 updates up to 10 hops, 400 at 20 and 800 at 50. Only a model that learned at 20 went on to 50. The **ring** offers two ways round, and the **crossed ring** adds edges between them.
+# That was one seed, and no tuning. In the stored runs every model chose among four settings on validation data, and was trained with three seeds, for 200 updates up to 10 hops, 400 at 20 and 800 at 50. Only a model that learned at 20 went on to 50, and the cheap one with no messages. PH-DGN and A-DGN got 3 layers for each hop, since a stable step moves a signal by less than a hop. The others got 1.5. The **ring** offers two ways round, and the **crossed ring** adds edges between them.
 # SAGE, GAT and GIN are three more ordinary graph networks.
 #
 # **Predict.** Up to what distance will ordinary networks keep up? Which graph is hardest for PH-DGN?
@@ -203,10 +204,10 @@ blind_rows = ["no messages", "training mean"]
 dg.plots.scores(properties, "log₁₀ MSE", stored.command, in_caption=blind_rows)
 
 # %% [markdown]
-# **Here the claim holds in part.** PH-DGN beats the GCN on all three, with at most half its error. But conservation alone does not beat A-DGN. With a learned damping and a force, PH-DGN is clearly best at shortest paths, and unchanged on the other two.
+# **Here the claim holds in part.** PH-DGN has a better mean than the GCN on all three: clearly on eccentricity and diameter, and on shortest paths mostly thanks to one seed. But conservation alone does not beat A-DGN. With a learned damping and a force, PH-DGN is clearly best at shortest paths, and unchanged on the other two.
 # The published scores are far lower, down to −4.3 for shortest paths. They come from four times as many training graphs, and our runs are short: 1,920 updates.
 #
-# Which port does the work? In these shorter runs, we open one at a time.
+# Which port does the work? We open one at a time. These runs have a third of the updates and are not tuned, so compare only within the figure.
 
 # %%
 stored = dg.experiments.load_results("phdgn-ports")
@@ -224,7 +225,7 @@ dg.plots.scores(
 )
 
 # %% [markdown]
-# Both forces help. Three of the four dampings have a better mean too, but their seeds overlap with the conservative model's. A plausible reason for the gain: a distance must be found and then *kept in place*, and a wave never stands still.
+# Both forces help. Three of the four dampings have a better mean too, but their seeds overlap with the conservative model's. A plausible reason for the gain: a distance must be *counted up* and kept in place. A wave only swings to and fro, while a force can push a node steadily, and knows the time.
 #
 # ## A task that is not long
 #
@@ -241,7 +242,7 @@ blind_rows = ["no messages", "majority class"]
 dg.plots.scores({"Minesweeper": mines}, "test ROC AUC", stored.command, in_caption=blind_rows)
 
 # %% [markdown]
-# PH-DGN has the best mean, and the ports add nothing, both as the paper reports. But validation chose only three layers, and an ordinary SAGE is within two points. The clues lie a hop or two away, so this is no evidence about *range*.
+# PH-DGN has the best mean, and the ports add nothing, both as the paper reports. But an ordinary SAGE is within 0.02 of it. The clues lie a hop or two away, so this is no evidence about *range*.
 #
 # ## A thousand layers in the memory of one
 #
@@ -350,7 +351,7 @@ check()
 #
 # - Test long range with a value that cannot be guessed, and beside a model with no messages.
 # - Near rest PH-DGN is a wave equation. Its signals go a distance of the order of $t$, where diffusion manages $\sqrt t$.
-# - **Conservation buys range.** PH-DGN carried a value over 50 hops, where the others failed at 10.
+# - **Conservation buys range.** PH-DGN carried a value over 50 hops, where the others failed at 10. Its layers do reach four hops each, which is part of its lead.
 # - It does not by itself buy computation. On distances it beat the GCN but not A-DGN, and it was best only on shortest paths, with its ports open.
 # - A conservative model trains in constant memory, as long as its motion is not chaotic.
 #

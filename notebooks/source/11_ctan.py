@@ -43,7 +43,7 @@ dg.plots.curves(t, stretch, "time t", dg.plots.Axis("factor on a nudge", log=Tru
 # %% [markdown]
 # With a free matrix, a few directions soon drown all others. With $W - W^\top$ the two curves are one: every direction keeps its size for ever.
 #
-# The reason takes a line. $M = W - W^\top$ is **antisymmetric**, $M^\top = -M$. So $h^\top M h = 0$ for every $h$: the motion is always at right angles to the state, and $\|h\|$ cannot change. The state only *turns*. The eigenvalues of such a
+# The reason takes a line. $M = W - W^\top$ is **antisymmetric**, $M^\top = -M$. So $h^\top M h = 0$ for every $h$: near rest, where $\tanh$ is straight, the motion is always at right angles to the state, and $\|h\|$ cannot change. The state only *turns*. The eigenvalues of such a
 # matrix are imaginary, $\pm i\omega$, and each $\omega$ is the speed of turning in one plane. This holds for any $W$, so training cannot undo it.
 #
 # ## A step is not a turn
@@ -52,14 +52,14 @@ dg.plots.curves(t, stretch, "time t", dg.plots.Axis("factor on a nudge", log=Tru
 #
 # $$h \leftarrow h + \varepsilon \tanh\big((W - W^\top - \gamma I)\, h + \Phi + b\big).$$
 #
-# $\Phi$ is the message from the node's neighbours, and $\gamma$ is a damping. Why damp what was built not to fade? Try it by hand, with two channels, $\omega = 1$, $\varepsilon = \tfrac12$ and $\gamma = 0$, near zero where $\tanh$ is straight. The state $(1, 0)$ moves
+# $\Phi$ is the message from the node's neighbours, at its simplest the mean of $Vh$ over them, with a learned matrix $V$. And $\gamma$ is a damping. Why damp what was built not to fade? Try it by hand, with two channels, $\omega = 1$, $\varepsilon = \tfrac12$ and $\gamma = 0$, near zero where $\tanh$ is straight. The state $(1, 0)$ moves
 # at right angles to itself, to $(1, -\tfrac12)$. Its length is now $\sqrt{1.25} = 1.118$. A step follows the tangent, and so it leaves the circle.
 #
 # In general, a step multiplies the mode with eigenvalue $\lambda = -\gamma + i\omega$ by $1 + \varepsilon\lambda$. Its size is
 #
 # $$r = \sqrt{(1 - \varepsilon\gamma)^2 + \varepsilon^2\omega^2}.$$
 #
-# The eigenvalues with $r \le 1$ fill a disc of radius $1/\varepsilon$, which touches the imaginary axis only at 0. The lab shows its right edge.
+# The eigenvalues with $r \le 1$ fill a disc of radius $1/\varepsilon$, which touches the imaginary axis only at 0. Its centre is $-1/\varepsilon$, and the lab shows its right edge, stretched by the scales of the axes. Beside it, a small signal starts at one node of a ring of twelve.
 
 # %%
 step = dg.models.AntisymmetricStep(channels=2, step_size=0.5, gamma=0.0)
@@ -76,10 +76,10 @@ torch.testing.assert_close(1e3 * step(torch.tensor([[1e-3, 0]])), torch.tensor([
 dg.labs.euler_disc()
 
 # %% [markdown]
-# **What you saw.** The signal grows, lasts, and then fades, as the fastest pair crosses the edge. By then the slow modes are deep inside, and the dotted line shows them being forgotten. The balance needs $\gamma \approx \varepsilon\omega^2/2$, so it
+# **What you saw.** The signal grows, lasts, and then fades, as the fastest pair crosses the edge. By then the slow modes are deep inside, and the dotted line shows them being forgotten. Set $r = 1$ and drop the small $\varepsilon^2\gamma^2$: the balance needs $\gamma \approx \varepsilon\omega^2/2$, so it
 # suits one speed only. A shorter step needs less damping, and treats the speeds more alike. But it also does less in each step.
 #
-# The grey dots are the eigenvalues of the whole graph. Nothing makes $V$ antisymmetric, so the messages scatter them to both sides. **The argument for antisymmetry covers a node's own term, and no more.**
+# The grey dots that appear with $V$ are the eigenvalues of the whole graph. Nothing makes $V$ antisymmetric, so the messages scatter them to both sides. **The argument for antisymmetry covers a node's own term, near rest, and no more.**
 
 # %%
 lab = dg.labs.euler_disc()
@@ -125,23 +125,23 @@ assert old[0] > old[1] > 1 > old[2] and new[0] < 1 < new[1] < new[2]
 # CTAN stores a state $s$ for each node, at first zero, and a list of the node's five latest neighbours. When an event arrives, it does four things.
 #
 # 1. It adds each end of the event to the other's list.
-# 2. It wakes the nodes around them: $h = \psi(s, x) = s + Ux$, where $x$ holds a node's features.
-# 3. It takes $L$ steps. In the simplest form, $\Phi$ is the mean of $Vh$ over a node's list.
+# 2. It takes the nodes within $L$ hops of them, and starts each from its stored state plus its features $x$: $h = s + Ux$, with a learned $U$. This map is called $\psi$.
+# 3. It takes $L$ steps, in which a node's neighbours are those on its list.
 # 4. It stores the new $h$ of the event's two ends, and of no other node.
 #
-# Here it is in plain torch. Three nodes have the features 1, 0 and 0, and there are two events: first 0 – 1, then 1 – 2. Node 2 never meets node 0, so it can hear of it only through what node 1 has stored, or by way of node 1's list.
+# Here it is in plain torch, without the bias $b$ or the limit of five. Three nodes have the features 1, 0 and 0, and there are two events: first 0 – 1, then 1 – 2. Node 2 never meets node 0, so it can hear of it only through what node 1 has stored, or by way of node 1's list.
 
 
 # %%
 def ctan(x, events, U, V, W, L=3, epsilon=0.5, gamma=0.1):
     stored, met = torch.zeros(len(x), len(W)), torch.zeros(len(x), len(x))
-    M = W - W.T - gamma * torch.eye(len(W))
+    damped = W - W.T - gamma * torch.eye(len(W))
     for u, v in events:
         met[u, v] = met[v, u] = 1
         mean = met / met.sum(1, keepdim=True).clamp(min=1)
         h = stored + x @ U.T
         for _ in range(L):
-            h = h + epsilon * torch.tanh(h @ M.T + mean @ h @ V.T)
+            h = h + epsilon * torch.tanh(h @ damped.T + mean @ h @ V.T)
         stored[[u, v]] = h[[u, v]]
     return stored
 
@@ -157,6 +157,11 @@ x, events = torch.tensor([[1.0], [0], [0]]), dg.Events(src=[0, 1], dst=[1, 2], t
 
 ours = ctan(x, [(0, 1), (1, 2)], model.U.weight, model.messages.V.weight, model.step.weight)
 torch.testing.assert_close(model.trajectory(x, events)[-1], ours)
+
+backwards = model.trajectory(x, dg.Events(src=[1, 0], dst=[2, 1], t=[10, 20]))[-1]
+print(
+    f"Node 2 has heard of node 0: {ours[2].any()}. With the events swapped: {backwards[2].any()}."
+)
 
 # %% [markdown]
 # Our version steps every node. The package steps only those within $L$ hops of the event, so an event costs the same in a stream of a hundred or of a million. Events with the same time are taken together.
@@ -196,7 +201,7 @@ assert felt.x.max() == 8 and felt.y[felt.x == 8].max() < 1e-4 * felt.y[felt.x ==
 # %% [markdown]
 # ## Does it work when trained?
 #
-# Here is such a chain. The edges of a path of 20 nodes arrive in order. The first node holds +1 or −1, all others hold noise, and the last node must tell the sign. We train with the default damping, and with $\gamma = 1/\varepsilon = 2$, at which each step wipes out what a node had.
+# Here is such a chain. The edges of a path of 20 nodes arrive in order. The first node holds +1 or −1, all others hold noise, and the last node must tell the sign. We train with the default damping, and with $\gamma = 1/\varepsilon = 2$, at which the slow modes vanish in a single step.
 
 # %% tags=["nbval-ignore-output"]
 task, results = dg.tasks.TemporalPath(length=20), {}
@@ -210,15 +215,18 @@ assert results[0.1].test > 0.95 and results[2.0].test < 0.6
 # %% [markdown]
 # With little damping the sign arrives, and with much the model can only guess.
 #
-# Now we can look at the spectrum of a model that works. Take two linked nodes near rest, each with the other as its only neighbour. Their sum sees the matrix $M + V$ and their difference $M - V$, where $M = W - W^\top - \gamma I$.
+# Now we can look at the spectrum of a model that works. Take two linked nodes near rest, each with the other as its only neighbour. With $N = W - W^\top - \gamma I$ they follow $h_1' = N h_1 + V h_2$ and $h_2' = N h_2 + V h_1$. Add and subtract these: the sum sees the matrix $N + V$, and the difference $N - V$.
 
 # %%
 trained = results[0.1].model
-M, V = trained.step.matrix().detach(), trained.messages.V.weight.detach()
-alone, linked = torch.linalg.eigvals(M), torch.linalg.eigvals(torch.stack([M + V, M - V])).flatten()
+N, V = trained.step.matrix().detach(), trained.messages.V.weight.detach()
+alone, linked = torch.linalg.eigvals(N), torch.linalg.eigvals(torch.stack([N + V, N - V])).flatten()
 
 assert (alone.real + 0.1).abs().max() < 1e-4 and linked.real.max() > 0.5
+assert dg.probes.amplification(alone, step_size=0.5).max() > 1.1
+rim = 2 * ((1j * torch.linspace(-1.3, 1.3, 50)).exp() - 1)
 marks = [
+    dg.plots.Line(rim.real, rim.imag, "edge of the disc", dg.plots.theme.SKY),
     dg.plots.Points(linked.real, linked.imag, "two linked nodes", dg.plots.theme.GREY),
     dg.plots.Points(alone.real, alone.imag, "a node alone", dg.plots.theme.FAMILY["CTAN"]),
 ]
@@ -226,7 +234,7 @@ axes = dg.plots.Axis("real part"), dg.plots.Axis("imaginary part")
 dg.plots.Chart([dg.plots.Panel("Eigenvalues of the trained CTAN", marks, *axes)])
 
 # %% [markdown]
-# A node alone still has all its eigenvalues on the line at $-\gamma$, as promised. But the pair has modes that grow fast. Our $V$ starts as an orthogonal matrix, far larger than in the first lab, and on purpose: those modes amplify what one node hands to the next,
+# A node alone still has all its eigenvalues on the line at $-\gamma$, as promised, though the default $\gamma$ is too small to bring its fast modes into the disc. And the pair has modes far outside it. Our $V$ starts as an orthogonal matrix, far larger than in the first lab, and on purpose: those modes amplify what one node hands to the next,
 # until $\tanh$ limits them. The next lesson asks how much of CTAN's memory is owed to that, and how much to antisymmetry.
 #
 # ## Exercises
@@ -283,7 +291,7 @@ check()
 #
 # ## Summary
 #
-# - An antisymmetric matrix only turns a node's state, so in continuous time no direction fades or explodes.
+# - An antisymmetric matrix only turns a node's state, so near rest and in continuous time no direction fades or explodes.
 # - Euler's steps spiral outwards. $\gamma$ makes up for that, exactly for one speed, and any more of it forgets.
 # - Without forgetting, noise piles up as $\sqrt n$.
 # - The guarantee leaves out the messages. One event reaches $L$ hops, weakly, and long range comes from relaying stored states.

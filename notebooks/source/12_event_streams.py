@@ -29,7 +29,7 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 #
 # In the **temporal path** task, the edges of a path arrive one by one. The first node and the first edge carry a sign, +1 or −1. All other nodes and edges carry noise between −1 and 1. The last node must tell the sign.
 #
-# The usual model of a stream, as in JODIE and TGN, keeps a state for each node. At an event, a GRU (a gated recurrent cell) updates each end from the other end's state. We give it 100 updates, each on 64 new paths of 20 nodes, and then CTAN the same.
+# The usual model of a stream keeps a state for each node; JODIE and TGN are two well-known ones. At an event, a GRU (a gated recurrent cell) updates each end from the other end's state. We give it 100 updates, each on 64 new paths of 20 nodes, and then CTAN the same.
 
 # %% tags=["nbval-ignore-output"]
 task = dg.tasks.TemporalPath(length=20)
@@ -75,13 +75,13 @@ gain(V=1.0).item()
 #
 # **Predict.** Antisymmetry holds for any weights. Will CTAN still carry the sign if $V$ has torch's usual, smaller starting weights?
 #
-# **Try.** Raise $\gamma$ to 0.5, and then to 1, which breaks it. Back at 0.1, try the other two models. A *dissipative* $\psi$ wakes a node through a matrix and a $\tanh$, where the default adds to its state.
+# **Try.** Raise $\gamma$ to 0.5, and then to 1, which breaks it. Back at 0.1, try the other two models. A *dissipative* $\psi$ sends a node's stored state through a matrix and a $\tanh$, where the default keeps it as it is.
 
 # %%
 dg.labs.relay_race()
 
 # %% [markdown]
-# **What you saw.** In the GRU the sign shrinks by the same factor at every node. In CTAN it *grows* at first, until $\tanh$ holds it level, and the noise does the same. With $\gamma = 1$ the gain is below 1, and the sign dies while the noise is always fresh. With the usual weights for $V$ the sign sinks far
+# **What you saw.** In the GRU the sign shrinks by the same factor at every node. In CTAN it *grows* at first, until $\tanh$ holds it level, and the noise does the same. Training then only has to let less noise in. $\gamma = 0.5$ changes little, but with $\gamma = 1$ the gain is below 1, and the sign dies while the noise is always fresh. With a dissipative $\psi$, or the usual weights for $V$, the sign sinks far
 # below the noise too, antisymmetric or not.
 
 # %%
@@ -97,7 +97,7 @@ sign, noise = sign_and_noise(model="CTAN, usual weights for V")
 assert sign < noise / 10
 
 # %% [markdown]
-# If the gain is what matters, the GRU deserves the same care. *GRU as a relay* is the same cell with other starting weights: an orthogonal matrix on the other end's state, an open gate, and little else.
+# If the gain is what matters, the GRU deserves the same care. *GRU as a relay* is the same cell with other starting weights: an orthogonal matrix on the other end's state, an open gate, and little else. Its gain is about 0.95.
 #
 # **Predict.** It has no antisymmetry. Can it learn the path?
 #
@@ -121,13 +121,18 @@ assert solved["CTAN, γ = 0"] == solved["CTAN, γ = 0.1"] == [3, 3, 3, 3, 3]
 assert solved["CTAN, γ = 1"] == [3, 3, 3, 2, 1] and solved["GRU"] == [3, 1, 0, 0, 0]
 assert solved["GRU as a relay"] == [3, 3, 3, 3, 2]
 x_axis = dg.plots.Axis("nodes in the path", log=True, ticks={n: str(n) for n in lengths})
-dg.plots.curves(lengths, series, x_axis, "test accuracy", stored.command, reference={"chance": 0.5})
+panels = []
+for family in ("CTAN", "GRU"):
+    own = {name: runs for name, runs in series.items() if name.startswith(family)}
+    chart = dg.plots.curves(lengths, own, x_axis, "test accuracy", reference={"chance": 0.5})
+    panels.append(dg.plots.Panel(family, chart.panels[0].marks, x_axis, chart.panels[0].y))
+dg.plots.Chart(panels, stored.command)
 
 # %% [markdown]
 # **CTAN's memory is real.** With $\gamma$ of 0 or 0.1, whose curves coincide, every seed solves 80 nodes, four times the paper's longest path. With $\gamma = 1$, training makes up for the low gain on 20 nodes, but ever more seeds fail beyond.
 # The plain GRU is already unreliable at 10.
 #
-# **But antisymmetry is not what it needs.** The GRU as a relay solves 40 nodes with every seed, and 80 with two of three. One bit is easy to keep, for any rule that amplifies it until it saturates. This task tests the starting gain more than the architecture.
+# **But the task does not need antisymmetry.** The GRU as a relay solves 40 nodes with every seed, and 80 with two of three. One bit is easy to keep, for any rule that starts with a gain near 1 or above. This task tests the starting gain more than the architecture.
 #
 # ## Who writes to whom next?
 #
@@ -139,10 +144,10 @@ dg.plots.curves(lengths, series, x_axis, "test accuracy", stored.command, refere
 # %% tags=["nbval-ignore-output"]
 messages = dg.tasks.load("collegemsg", stand_in=True)
 links = dg.tasks.LinkPrediction(messages.data)
-print(f"{links.surprise():.0%} of the test's pairs never met in training.")
+print(f"{links.surprise():.0%} of the test's distinct pairs never met in training.")
 
 # %% [markdown]
-# That share is the **surprise index**. Where it is low, remembering pairs is enough. **EdgeBank** does just that: it says yes to any pair that it has seen so far, or seen within a window. How good it looks depends on the negatives, of which there are three kinds.
+# That share is the **surprise index**. Where it is low, remembering pairs is enough. **EdgeBank** does just that: it says yes to any pair that it has seen so far, or seen within a window. It goes on remembering through validation and test, and a pair that writes once often writes again, so it knows more of the *events* than this index suggests. How good it looks depends on the negatives, of which there are three kinds.
 #
 # | Negatives | Drawn from |
 # |---|---|
@@ -170,8 +175,10 @@ if messages.is_real:
 # %% [markdown]
 # ## Train CTAN on it
 #
-# `LinkPredictor` puts a small network on top of any model of a stream. That head gets the model's view of the two nodes, how long each has been silent, and whether each is among the other's five latest neighbours. We report average precision (AP), which like AUC is 0.5 for a guess and 1 at best. MRR is the mean
-# of 1/rank, when an event is ranked among 20 negatives. *Recency* is one more rule that learns nothing: it prefers pairs in which both have been active lately.
+# `LinkPredictor` puts a small network on top of any model of a stream. That head gets the model's view of the two nodes, how long each has been silent, and whether each is among the other's five latest neighbours. Average precision (AP) is the share of true events among all that score at least as high as a true event, averaged over those. With one negative for each event, a guess gets 0.5. The mean reciprocal rank (MRR) is the mean
+# of 1/rank among 20 negatives, and a guess gets 0.17. *Recency* is one more rule that learns nothing: it prefers pairs in which both have been active lately.
+#
+# This is a lighter CTAN than the one above. It takes one step, because in a busy stream three hops cover most of the graph. Validation prefers the dissipative $\psi$ here. And gradients go back only one batch, as is usual on long streams.
 
 # %% tags=["nbval-ignore-output"]
 torch.manual_seed(0)
@@ -198,7 +205,7 @@ shares = [wins[(low <= experience) & (experience <= high)].mean() for low, high 
 if messages.is_real:
     assert shares[0] < shares[-1] - 0.05
 x_axis = dg.plots.Axis("earlier events of the less known end", ticks=dict(enumerate(groups)))
-y_axis = dg.plots.Axis("share that outranks its random negative", (0, 1))
+y_axis = dg.plots.Axis("share that beats its negative", (0, 1))
 dg.plots.curves(
     range(5), {"CTAN": shares}, x_axis, y_axis, messages.title, reference={"chance": 0.5}
 )
@@ -212,7 +219,7 @@ dg.plots.curves(
 #
 # **Predict.** How far behind will the head alone be?
 #
-# **Try.** Each stream: the office contacts of the tour, and generated conversations. Then MRR, which is harder to please.
+# **Try.** Each stream: the office contacts of the tour, and generated bursts of messages between friends. Then MRR, which is harder to please.
 
 # %%
 dg.labs.link_scores()
@@ -239,10 +246,11 @@ for kind in ("historical", "inductive"):
     rows = stored.scores(split=f"{kind} all AP", dataset="collegemsg", pair_history=True)
     assert max(rows, key=lambda name: mean(rows[name])) == "recency"
 
-dg.plots.scores(heads, "AP on CollegeMsg, random negatives", stored.command)
+metric, weak = "AP on CollegeMsg, random negatives", ["EdgeBank", "windowed EdgeBank"]
+dg.plots.scores(heads, metric, stored.command, in_caption=weak, limits=(0.86, 0.95))
 
 # %% [markdown]
-# Every model loses four or five points, and still no memory helps. What predicts a message here is who was active lately, and with whom. Our runs are short, and these streams have no features for a memory to carry. On a stream with rich events, or with long chains of cause and effect, it may be otherwise. Run the baseline, and you will know.
+# Every model loses four or five points, and still none of the three memories beats the head alone, which now knows only how long each node has been silent. What predicts a message here is who was active lately, and with whom. Our runs are short, our CTAN is the light one, and these streams have no features for a memory to carry. On a stream with rich events, or with long chains of cause and effect, it may be otherwise. Run the baseline, and you will know.
 #
 # ## Exercises
 #
@@ -258,7 +266,7 @@ dg.plots.scores(heads, "AP on CollegeMsg, random negatives", stored.command)
 # ```
 # </details>
 #
-# **2. In code.** Write EdgeBank for a list of `(source, target, time)` in the order of time. For each event, say whether its pair had an event at a *strictly* earlier time.
+# **2. In code.** Write EdgeBank for a list of `(source, target, time)` in the order of time. For each event, say whether the same source wrote to the same target at a *strictly* earlier time.
 
 
 # %% tags=["exercise"]
@@ -271,7 +279,7 @@ def check():
     if answer is None:
         return "Not solved yet."
     assert not answer[1], "The second event has seen the first, which is tied with it: a leak."
-    assert list(answer) == [False, False, False, True, True]
+    assert list(answer) == [False, False, False, True, True], "A reply is another pair."
     return "Correct."
 
 
@@ -296,7 +304,7 @@ check()
 #
 # ## Summary
 #
-# - A signal survives a chain of events if each hands it on with a gain of 1 or more. CTAN does so for 80 events, and a GRU with the same kind of starting weights comes close.
+# - A signal survives a chain of events if each hands it on with a gain near 1 or above. CTAN does so for 80 events, and a GRU with the same kind of starting weights comes close.
 # - In link prediction on our three streams, CTAN is about level with TGN, and neither is clearly better than a head with no memory under it.
 # - Score events before observing them, and keep tied events together.
 # - A link score means little without its kind of negatives, and a trivial rule beside it.
