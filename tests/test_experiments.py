@@ -57,8 +57,10 @@ def test_stored_results_are_what_todays_plan_asks_for(name, tmp_path, monkeypatc
     assert record["complete"] and record["settings"] == experiment.sizes["paper"]
     monkeypatch.setattr(runner, "fit", lambda *a, **k: pytest.fail("a run is missing"))
     replay = runner.Runner(experiment, json.loads(json.dumps(record)), tmp_path / "x", None)
+    asked, run = [], replay.run
+    replay.run = lambda **settings: asked.append(settings) or run(**settings)
     experiment.plan(replay, **record["settings"])
-    assert replay.count == len(record["runs"])
+    assert all(saved["settings"] in asked for saved in record["runs"])
     tuning = [run for run in record["runs"] if run["settings"]["stage"] == "tuning"]
     assert all(list(run["scores"]) == ["validation"] for run in tuning)
 

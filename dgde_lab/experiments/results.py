@@ -25,7 +25,8 @@ class Results:
         runs = [run for run in self.record["runs"] if run["settings"]["stage"] == "final"]
         if not runs:
             raise ValueError(f"No final run has finished yet. `{self.command}` resumes.")
-        settings = pd.DataFrame(run["settings"] for run in runs).drop(columns="seed").fillna("")
+        settings = pd.DataFrame(run["settings"] for run in runs).drop(columns="seed")
+        settings = settings.astype(object).fillna("")
         varied = [column for _, column in settings.items() if column.nunique() > 1]
         scores = pd.DataFrame(
             {"mean": run["scores"]["test"], **run["baselines"]["test"]} for run in runs
