@@ -148,16 +148,14 @@ def link_scores() -> Lab:
     """The stored link prediction results, by data set, negatives, metric and nodes."""
     stored = load_results("ctan-links")
 
-    def draw(events: tuple[str, str], metric: str) -> Chart:
+    def draw(events: tuple[str, str], negatives: str, metric: str) -> Chart:
         dataset, nodes = events
-        groups = {
-            kind: stored.scores(
-                split=f"{kind} {nodes} {metric}", dataset=dataset, pair_history=True
-            )
-            for kind in NEGATIVES
-        }
-        leaders = (max(rows, key=lambda name: np.mean(rows[name])) for rows in groups.values())
-        caption = f"The best means under the three kinds of negatives: {', '.join(leaders)}."
+        measure = f"{negatives} {nodes} {metric}"
+        rows = stored.scores(split=measure, dataset=dataset, pair_history=True)
+        means = {name: np.mean(seeds) for name, seeds in rows.items()}
+        best = max(means, key=lambda name: means[name])
+        caption = f"CTAN has {means['CTAN']:.3f}. The best mean is {means[best]:.3f}, for {best}."
+        groups = {f"Against {negatives} negatives": rows}
         limits = (0, 0.85) if metric == "MRR" else (0.2, 1)
         return plots.scores(groups, metric, stored.command, caption, limits=limits)
 
@@ -170,6 +168,7 @@ def link_scores() -> Lab:
     }
     controls = {
         "events": menu("events", choices, choices["CollegeMsg"]),
+        "negatives": menu("negatives", NEGATIVES, "random"),
         "metric": menu("metric", ["AP", "AUC", "MRR"], "AP"),
     }
     return Lab("who predicts links best?", draw, controls)

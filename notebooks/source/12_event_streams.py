@@ -219,7 +219,7 @@ dg.plots.curves(
 #
 # **Predict.** How far behind will the head alone be?
 #
-# **Try.** Each stream: the office contacts of the tour, and generated bursts of messages between friends. Then MRR, which is harder to please.
+# **Try.** The three kinds of negatives. Then the other streams: the office contacts of the tour, and generated bursts of messages between friends. Then MRR, which is harder to please.
 
 # %%
 dg.labs.link_scores()
