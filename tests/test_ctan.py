@@ -139,6 +139,13 @@ def test_a_state_is_continued_copied_detached_and_reset(name):
 
 
 @every_model
+def test_features_may_cover_nodes_that_the_events_never_name(name):
+    model, (x, events) = BUILDERS[name]().double(), stream()
+    fewer = dg.Events(events.src, events.dst, events.t, events.features)
+    assert fewer.num_nodes < len(x) and torch.equal(model(x, fewer), model(x, events))
+
+
+@every_model
 def test_unix_times_give_the_result_of_small_ones(name):
     model, (x, events) = BUILDERS[name](), stream()
     later = dg.Events(events.src, events.dst, events.t + 1.7e9, events.features, num_nodes=8)

@@ -93,7 +93,9 @@ class StreamModel(nn.Module):
 
     def observe(self, state: StreamState, events: Events) -> None:
         """Take in `events` as one batch, changing `state` in place."""
-        check_node_features("x", state.x, events.num_nodes, self.in_channels)
+        self._check_features(state.x, events)
+        if events.t.device != state.x.device:
+            events = events.to(state.x.device)
         channels = 0 if events.features is None else events.features.shape[1]
         if channels != self.edge_channels:
             raise ValueError(
@@ -123,11 +125,15 @@ class StreamModel(nn.Module):
         return self.decoder(self._stored(state, nodes))
 
     def _run(self, x: Tensor, events: Events, streams: Tensor | None) -> Iterator[StreamState]:
-        check_node_features("x", x, events.num_nodes, self.in_channels)
+        self._check_features(x, events)
         yield (state := self.start(x))
-        for positions in _simultaneous(events, streams):
+        for positions in _simultaneous(events, streams, len(x)):
             self.observe(state, events[positions])
             yield state
+
+    def _check_features(self, x: Tensor, events: Events) -> None:
+        # x may have further rows, for nodes that these events never name.
+        check_node_features("x", x, max(len(x), events.num_nodes), self.in_channels)
 
     def _update(self, state: StreamState, events: Events, contacts: Contacts) -> None:
         state.neighbours.insert(contacts)
@@ -139,19 +145,16 @@ class StreamModel(nn.Module):
         return self._stored(state, nodes)
 
 
-def _simultaneous(events: Events, streams: Tensor | None) -> tuple[Tensor, ...]:
+def _simultaneous(events: Events, streams: Tensor | None, num_nodes: int) -> tuple[Tensor, ...]:
     """The positions of the events in each batch."""
     if not len(events):
         return ()
     stream = torch.zeros_like(events.src)
     if streams is not None:
-        streams = as_indices("streams", streams)
-        if (
-            streams.shape != (events.num_nodes,)
-            or (streams[events.src] != streams[events.dst]).any()
-        ):
+        streams = as_indices("streams", streams).to(events.src.device)
+        if streams.shape != (num_nodes,) or (streams[events.src] != streams[events.dst]).any():
             raise ValueError(
-                f"streams must give a number for each of the {events.num_nodes} nodes, and no "
+                f"streams must give a number for each of the {num_nodes} nodes, and no "
                 "event may join two streams. Leave it out if they are not independent."
             )
         stream = streams[events.src]
