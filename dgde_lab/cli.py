@@ -108,6 +108,9 @@ def _reproduce(options: argparse.Namespace) -> None:
         return
     torch.set_num_threads(max(options.threads, 1))
     torch.set_flush_denormal(True)  # a very deep GCN's signals would crawl through them
-    results = experiments.reproduce(options.name, options.size, options.device, options.output)
-    print(results.summary().round(3).to_string())
+    try:
+        results = experiments.reproduce(options.name, options.size, options.device, options.output)
+    finally:
+        torch.set_flush_denormal(False)
+    print(results.summary().to_string(float_format="{:.4g}".format))
     print(f"Wrote {experiments.result_path(options.name, options.size, options.output)}")
