@@ -42,6 +42,14 @@ def _build_transfer(settings: Settings) -> tuple[nn.Module, Task]:
     return _model(settings, (2, 32, 1), decoder_layers=1), task
 
 
+def _transfer_run(shape: str, model: str, distance: int) -> Settings:
+    # A stable step moves a wave by less than a hop, while a layer always moves one.
+    depth = 3 * distance if _takes_steps(model) else math.ceil(1.5 * distance)
+    depth = 2 if model == "no messages" else depth
+    damping = {"gamma": 0.01} if model == "A-DGN" else {}
+    return {"shape": shape, "model": model, "distance": distance, "depth": depth} | damping
+
+
 def _transfer(runner: Runner, tuned_at: int, schedule: list[list[Any]], seeds: int) -> None:
     """`schedule` lists distance, epochs and learning rate.
 
@@ -54,24 +62,14 @@ def _transfer(runner: Runner, tuned_at: int, schedule: list[list[Any]], seeds: i
         for activation, residual in product(("relu", "tanh"), (True, False))
     ]
     for model, shape in product([name for name in MODELS if "ports" not in name], SHAPES):
-        takes_steps, is_blind = _takes_steps(model), model == "no messages"
-
-        def at(distance: int, model: str = model, shape: str = shape) -> Settings:
-            # A stable step moves a wave by less than a hop, while a layer always moves one.
-            depth = 3 * distance if _takes_steps(model) else math.ceil(1.5 * distance)
-            depth = 2 if model == "no messages" else depth
-            damping = {"gamma": 0.01} if model == "A-DGN" else {}
-            return {"shape": shape, "model": model, "distance": distance, "depth": depth} | damping
-
+        choices, is_blind = steppers if _takes_steps(model) else stacks, model == "no messages"
         for distance in [d for d, *_ in reversed(schedule) if d <= tuned_at]:
-            error, best = runner.search(
-                steppers if takes_steps else stacks, epochs=2, **at(distance)
-            )
+            error, best = runner.search(choices, epochs=2, **_transfer_run(shape, model, distance))
             if error < _LEARNED or is_blind:
                 break
         for distance, epochs, rate in schedule:
             if distance <= tuned_at or error < _LEARNED or is_blind:
-                shared = at(distance) | best
+                shared = _transfer_run(shape, model, distance) | best
                 runs = runner.final(range(seeds), epochs=epochs, learning_rate=rate, **shared)
                 error = min(scores["validation"] for scores in runs)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dgde_lab import plots
 from dgde_lab.graphs import Events, Graph, generate, ring
+from dgde_lab.labs._seeding import seeded
 from dgde_lab.labs.controls import player, slider, steps
 from dgde_lab.labs.lab import Lab
 from dgde_lab.models import CTAN, AntisymmetricStep
@@ -21,8 +22,7 @@ COLOR = theme.FAMILY["CTAN"]
 def rotation_chart(graph: Graph, title: str, signal_title: str) -> Callable[..., Chart]:
     """Draws the step's eigenvalues in Euler's disc, beside a small signal that starts at node 0."""
     channels, depth = 8, 150
-    with torch.random.fork_rng([]):
-        torch.manual_seed(3)
+    with seeded(3):
         step = AntisymmetricStep(channels).double().requires_grad_(False)
         V = torch.randn(channels, channels).double()
         start = torch.zeros(graph.num_nodes, channels).double()
@@ -149,8 +149,7 @@ def spreading_event() -> Lab:
     @cache
     @torch.no_grad()
     def change(num_steps: int, num_neighbours: int) -> Tensor:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded():
             model = CTAN(1, 8, 1, 1, num_steps, num_neighbours=num_neighbours).double()
         state = model.start(torch.zeros(side**2, 1, dtype=torch.float64))
         model.observe(state, past)

@@ -6,6 +6,7 @@ import torch
 from dgde_lab import plots
 from dgde_lab.dynamics import initial_state
 from dgde_lab.graphs import Graph, generate, line
+from dgde_lab.labs._seeding import seeded
 from dgde_lab.labs.controls import menu, player, slider
 from dgde_lab.labs.lab import Lab
 from dgde_lab.models import GCN
@@ -115,8 +116,7 @@ def fading_gradients() -> Lab:
     y = Axis("sensitivity ÷ its largest", (1e-16, 5), log=True)
 
     def draw(layers: int) -> Chart:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded():
             model = GCN(channels, 32, 4, num_layers=layers).double()
         measured = sensitivity(lambda x: model(x, chain), features, node=0)
         measured = measured / measured.max()

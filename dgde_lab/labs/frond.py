@@ -7,6 +7,7 @@ from torch import Tensor
 
 from dgde_lab import plots
 from dgde_lab.graphs import Graph, generate, line
+from dgde_lab.labs._seeding import seeded
 from dgde_lab.labs.controls import menu, slider
 from dgde_lab.labs.fractional import COLOR, exact_decay, stepped_decay, theory
 from dgde_lab.labs.lab import Lab
@@ -101,8 +102,7 @@ def seven_fields() -> Lab:
 
     @torch.no_grad()
     def draw(field: str, homophily: float, beta: float) -> Chart:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded():
             options = {"sources": torch.arange(n // 5)} if field == "grand_pp" else {}
             module = FIELDS[field](2, **options).double()
         flow = module.flow(x0, labelled_graph(n, homophily))

@@ -10,6 +10,7 @@ from dgde_lab import plots
 from dgde_lab.dynamics import simulate
 from dgde_lab.experiments.gncde import MODELS, build_model
 from dgde_lab.graphs.generators import grid_side
+from dgde_lab.labs._seeding import seeded
 from dgde_lab.labs.controls import menu, player, slider, steps
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.training_panel import TrainingPanel
@@ -28,8 +29,7 @@ def _slow_heat() -> TrajectoryFit:
 
 
 def _quickly_trained(task: Any, **options: Any) -> GraphCDE:
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
+    with seeded():
         model = GNCDE(1, 16, 1, "euler", **options)
     with torch.enable_grad():
         fit(model, task, epochs=100, progress=False)

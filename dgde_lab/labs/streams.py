@@ -10,6 +10,7 @@ import torch
 from dgde_lab import plots
 from dgde_lab.experiments import load_results
 from dgde_lab.graphs import Events
+from dgde_lab.labs._seeding import seeded
 from dgde_lab.labs.controls import menu, slider, steps
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.training_panel import TrainingPanel
@@ -26,6 +27,7 @@ COLOR = theme.FAMILY["CTAN"]
 def relay_race() -> Lab:
     """Untrained models on a temporal path: how much of each node's state is the first sign."""
     length, count = 20, 8
+    twins = _twin_paths(length, count)
     x = Axis("node of the path", (0, length - 1), ticks={k: str(k) for k in range(0, length, 3)})
     y = Axis("size in the node's stored state", (1e-8, 30), log=True)
     builders: dict[str, Callable[[float], StreamModel]] = {
@@ -36,21 +38,9 @@ def relay_race() -> Lab:
 
     @torch.no_grad()
     def measure(build: Callable[[], StreamModel]) -> tuple[torch.Tensor, torch.Tensor]:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded():
             model = build().double()
-        features, events, _, _ = temporal_paths(length, 2 * count)
-        nodes, edges = (
-            features.double().view(2, count, length),
-            events.to(dtype=torch.float64).features,
-        )
-        assert edges is not None
-        edges = edges.view(length - 1, 2, count)
-        # The second half of the paths repeats the noise of the first, under the opposite sign.
-        nodes[1], edges[:, 1] = nodes[0], edges[:, 0]
-        nodes[..., 0] = edges[0] = nodes.new_tensor([[1], [-1]])
-        twins = Events(events.src, events.dst, events.t, edges.reshape(-1, 1))
-        states = model.trajectory(nodes.reshape(-1, 1), twins)[-1].view(2, count, length, -1)
+        states = model.trajectory(*twins)[-1].view(2, count, length, -1)
         signal = (states[0] - states[1]).norm(dim=2).mean(0) / 2
         return signal, states.var(1).sum(2).mean(0).sqrt()
 
@@ -77,6 +67,17 @@ def relay_race() -> Lab:
     return Lab("pass the sign on", draw, controls)
 
 
+def _twin_paths(length: int, count: int) -> tuple[torch.Tensor, Events]:
+    """`count` paths with the sign +1, and then the same noise again under the sign −1."""
+    x, events, _, _ = temporal_paths(length, 2 * count)
+    assert events.features is not None
+    nodes = x.double().view(2, count, length)
+    edges = events.features.double().view(length - 1, 2, count)
+    nodes[1], edges[:, 1] = nodes[0], edges[:, 0]
+    nodes[..., 0] = edges[0] = nodes.new_tensor([[1], [-1]])
+    return nodes.reshape(-1, 1), Events(events.src, events.dst, events.t, edges.reshape(-1, 1))
+
+
 def _with_usual_weights(model: Any) -> StreamModel:
     model.messages.V.reset_parameters()
     return model
@@ -101,11 +102,7 @@ def edge_bank(messages: Dataset | None = None) -> Lab:
     messages = messages or load("collegemsg", stand_in=True)
     task, day = LinkPrediction(messages.data), 86_400
     windows = {"1 day": 1, "3 days": 3, "1 week": 7, "1 month": 30, "3 months": 90, "1 year": 365}
-    t, known = (values[task.splits["test"], None] for values in (task.history.t, task.known))
-    ages = {}
-    for kind in NEGATIVES:
-        src, dst = task.candidates("test", kind)
-        ages[kind] = (t - task.history.last_met(src, dst, known)) / day
+    ages = {kind: task.time_apart(task.candidates("test", kind)) / day for kind in NEGATIVES}
     auc = {
         kind: [ranking_scores((age <= days).astype(float))["AUC"] for days in windows.values()]
         for kind, age in ages.items()

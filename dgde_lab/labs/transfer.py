@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from dgde_lab import plots, probes
 from dgde_lab.experiments import load_results
 from dgde_lab.graphs import line
+from dgde_lab.labs._seeding import seeded
 from dgde_lab.labs.controls import menu, player, slider
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.training_panel import TrainingPanel
@@ -52,8 +53,7 @@ def influence_map() -> Lab:
     profile = Axis("hops from node 0", nodes), Axis("influence", (1e-12, 100), log=True)
 
     def measure(build: Callable[[], Any]) -> Tensor:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded():
             model = build().double().requires_grad_(False)
         start = model.trajectory(x, chain)[0]
         return probes.backward_sensitivity(model.steps(chain), start).pairs().clamp(min=1e-30)
@@ -109,8 +109,7 @@ def travelling_value(
     """Where the source's value is in each layer of a trained model, and what arrives."""
     task = task or _small_task()
     if models is None:
-        with torch.random.fork_rng([]):
-            torch.manual_seed(0)
+        with seeded():
             models = {name: build() for name, build in _builders(16, 16).items() if name != "A-DGN"}
         for model in models.values():
             fit(model, task, epochs=1, learning_rate=0.01, progress=False)

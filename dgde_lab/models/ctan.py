@@ -99,9 +99,7 @@ class CTAN(StreamModel):
         # Go out hop by hop, then come back: each step is taken only by the nodes that still matter.
         hops = []
         for _ in range(self.num_steps):
-            filled, others, elapsed, features = state.neighbours(nodes)
-            edges = torch.cat([features, self.time_encoding(elapsed)], 2)
-            nodes, rows = torch.cat([nodes[:, None], others], 1).unique(return_inverse=True)
+            nodes, rows, edges, filled = self._one_hop(state, nodes)
             hops.append((rows, edges, filled))
         h = self.psi(state.memory.read(nodes), state.x[nodes])
         for rows, edges, filled in reversed(hops):

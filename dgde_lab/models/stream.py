@@ -89,7 +89,7 @@ class StreamModel(nn.Module):
     def start(self, x: Tensor) -> StreamState:
         """An empty memory for nodes with the features x, of shape (n, in_channels)."""
         check_node_features("x", x, len(x), self.in_channels)
-        return StreamState(x, self.hidden_channels, self.edge_channels, self.num_neighbours)
+        return self._empty_state(x)
 
     def observe(self, state: StreamState, events: Events) -> None:
         """Take in `events` as one batch, changing `state` in place."""
@@ -113,16 +113,12 @@ class StreamModel(nn.Module):
 
     def embed(self, state: StreamState, nodes: Tensor) -> Tensor:
         """The model's view of these nodes now, (len(nodes), hidden_channels). Stores nothing."""
-        nodes = as_indices("nodes", nodes).to(state.x.device)
-        check_in_range("nodes", nodes, len(state.x))
-        distinct, positions = nodes.unique(return_inverse=True)
+        distinct, positions = _checked_nodes(state, nodes).unique(return_inverse=True)
         return self._embed(state, distinct).index_select(0, positions)
 
     def output(self, state: StreamState, nodes: Tensor) -> Tensor:
         """What `forward` gives for these nodes: their stored states, decoded."""
-        nodes = as_indices("nodes", nodes).to(state.x.device)
-        check_in_range("nodes", nodes, len(state.x))
-        return self.decoder(self._stored(state, nodes))
+        return self.decoder(self._stored(state, _checked_nodes(state, nodes)))
 
     def _run(self, x: Tensor, events: Events, streams: Tensor | None) -> Iterator[StreamState]:
         self._check_features(x, events)
@@ -135,6 +131,16 @@ class StreamModel(nn.Module):
         # x may have further rows, for nodes that these events never name.
         check_node_features("x", x, max(len(x), events.num_nodes), self.in_channels)
 
+    def _empty_state(self, x: Tensor) -> StreamState:
+        return StreamState(x, self.hidden_channels, self.edge_channels, self.num_neighbours)
+
+    def _one_hop(self, state: StreamState, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The distinct nodes within a hop of `nodes`; where among them each node (column 0) and
+        its slots' neighbours lie; each slot's edge; and whether the slot is filled."""
+        filled, others, elapsed, features = state.neighbours(nodes)
+        around, rows = torch.cat([nodes[:, None], others], 1).unique(return_inverse=True)
+        return around, rows, torch.cat([features, self.time_encoding(elapsed)], 2), filled
+
     def _update(self, state: StreamState, events: Events, contacts: Contacts) -> None:
         state.neighbours.insert(contacts)
 
@@ -143,6 +149,12 @@ class StreamModel(nn.Module):
 
     def _embed(self, state: StreamState, nodes: Tensor) -> Tensor:
         return self._stored(state, nodes)
+
+
+def _checked_nodes(state: StreamState, nodes: Tensor) -> Tensor:
+    nodes = as_indices("nodes", nodes).to(state.x.device)
+    check_in_range("nodes", nodes, len(state.x))
+    return nodes
 
 
 def _simultaneous(events: Events, streams: Tensor | None, num_nodes: int) -> tuple[Tensor, ...]:

@@ -108,14 +108,12 @@ class TGN(StreamModel):
             in_channels, hidden_channels, out_channels, edge_channels, num_neighbours=num_neighbours
         )
         d = hidden_channels
-        self.encoder, self.cell = (
-            nn.Linear(in_channels, d),
-            nn.GRUCell(2 * d + self.contact_channels, d),
-        )
+        self.encoder = nn.Linear(in_channels, d)
+        self.cell = nn.GRUCell(2 * d + self.contact_channels, d)
         self.attention = TransformerConv(d, d, edge_dim=self.contact_channels)
 
-    def start(self, x: Tensor) -> StreamState:
-        return _TGNState(super().start(x).x, self)
+    def _empty_state(self, x: Tensor) -> StreamState:
+        return _TGNState(x, self)
 
     def _update(self, state: Any, events: Events, contacts: Contacts) -> None:
         state.neighbours.insert(contacts)
@@ -125,9 +123,7 @@ class TGN(StreamModel):
         state.module.update_state(events.src, events.dst, t, contacts.features[::2])
 
     def _stored(self, state: Any, nodes: Tensor) -> Tensor:
-        filled, others, elapsed, features = state.neighbours(nodes)
-        edges = torch.cat([features, self.time_encoding(elapsed)], 2)[filled]
-        around, rows = torch.cat([nodes[:, None], others], 1).unique(return_inverse=True)
+        around, rows, edges, filled = self._one_hop(state, nodes)
         h = state.module(around)[0] + self.encoder(state.x[around])
         edge_index = torch.stack([rows[:, 1:][filled], filled.nonzero()[:, 0]])
-        return self.attention((h, h[rows[:, 0]]), edge_index, edges)
+        return self.attention((h, h[rows[:, 0]]), edge_index, edges[filled])

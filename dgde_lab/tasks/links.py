@@ -124,11 +124,16 @@ class LinkPrediction(Task):
                 )
             return scores
         check_choice("rule", model, RULES)
-        t, known = (values[self.splits[split], None] for values in (self.history.t, self.known))
         if model == "recency":
+            t, known = self._when(split)
             return 1 / (1 + t - self.history.last_active(pairs, known).min(0))
-        apart = t - self.history.last_met(pairs[0], pairs[1], known)
+        apart = self.time_apart(pairs, split)
         return (apart < np.inf if model == "EdgeBank" else apart <= self.window).astype(float)
+
+    def time_apart(self, pairs: np.ndarray, split: str = "test") -> np.ndarray:
+        """How long ago each of the `candidates` met in an earlier batch, or ∞."""
+        t, known = self._when(split)
+        return t - self.history.last_met(pairs[0], pairs[1], known)
 
     def report(self, model: nn.Module | str, count: int = 20) -> pd.DataFrame:
         """AP, AUC and MRR on the test, for each kind of negatives.
@@ -156,12 +161,17 @@ class LinkPrediction(Task):
         return ranking_scores(self.predict(model, self.candidates(split), split))["AP"]
 
     def baselines(self, split: str = "test") -> dict[str, float]:
-        return {rule: self.score(rule, split) for rule in RULES}
+        pairs = self.candidates(split)
+        return {rule: ranking_scores(self.predict(rule, pairs, split))["AP"] for rule in RULES}
 
     def to(self, device: torch.device | str | None, dtype: torch.dtype | None = None) -> Self:
         moved = super().to(device, dtype)
         moved.batches = {start: batch.to(device, dtype) for start, batch in self.batches.items()}
         return moved
+
+    def _when(self, split: str) -> tuple[np.ndarray, np.ndarray]:
+        """Columns of each event's time, and of how many events it is scored from."""
+        return self.history.t[self.splits[split], None], self.known[self.splits[split], None]
 
     def _replay(self, model: nn.Module, pairs: np.ndarray, split: str) -> Iterator[Tensor]:
         """From an empty memory: score each batch of the split, and only then observe it."""
