@@ -293,7 +293,7 @@ def bounded_sensitivity() -> Lab:
         ]
         caption = (
             f"{layers} layers back: whole {whole[k]:.3g}, atom 0 on all {column[k]:.3g}, atom 0 on "
-            f"itself {own[k]:.2g}. The upper bound is {ceiling[k]:.2g}, and the GCN has "
+            f"itself {own[k]:.3g}. The upper bound is {ceiling[k]:.2g}, and the GCN has "
             f"{gcn[k]:.2g}."
         )
         panels = [

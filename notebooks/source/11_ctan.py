@@ -234,7 +234,7 @@ axes = dg.plots.Axis("real part"), dg.plots.Axis("imaginary part")
 dg.plots.Chart([dg.plots.Panel("Eigenvalues of the trained CTAN", marks, *axes)])
 
 # %% [markdown]
-# A node alone still has all its eigenvalues on the line at $-\gamma$, as promised, though the default $\gamma$ is too small to bring its fast modes into the disc. And the pair has modes far outside it. Our $V$ starts as an orthogonal matrix, far larger than in the first lab, and on purpose: those modes amplify what one node hands to the next,
+# A node alone still has all its eigenvalues on the line at $-\gamma$, as promised, though the default $\gamma$ is too small to bring its fast modes into the disc. And the pair has modes far outside it. Our $V$ starts as an orthogonal matrix, larger than any in the first lab, and on purpose: those modes amplify what one node hands to the next,
 # until $\tanh$ limits them. The next lesson asks how much of CTAN's memory is owed to that, and how much to antisymmetry.
 #
 # ## Exercises

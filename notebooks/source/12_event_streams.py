@@ -178,7 +178,7 @@ if messages.is_real:
 # `LinkPredictor` puts a small network on top of any model of a stream. That head gets the model's view of the two nodes, how long each has been silent, and whether each is among the other's five latest neighbours. Average precision (AP) is the share of true events among all that score at least as high as a true event, averaged over those. With one negative for each event, a guess gets 0.5. The mean reciprocal rank (MRR) is the mean
 # of 1/rank among 20 negatives, and a guess gets 0.17. *Recency* is one more rule that learns nothing: it prefers pairs in which both have been active lately.
 #
-# This is a lighter CTAN than the one above. It takes one step, because in a busy stream three hops cover most of the graph. Validation prefers the dissipative $\psi$ here. And gradients go back only one batch, as is usual on long streams.
+# This is a lighter CTAN than the one above. It takes one step, to keep the runs short. Validation prefers the dissipative $\psi$ here. And gradients go back only one batch, as is usual on long streams.
 
 # %% tags=["nbval-ignore-output"]
 torch.manual_seed(0)
