@@ -11,8 +11,10 @@ from torchdiffeq import odeint
 
 from dgde_lab._checks import (
     as_tensor,
+    as_times,
     check_choice,
     check_count,
+    check_increasing,
     check_node_features,
     check_positive,
 )
@@ -58,19 +60,24 @@ SYSTEMS: dict[str, Callable[..., Tensor]] = {
 _BLOCKS = ((1, 5, 1, 5, 25.0), (9, 15, 9, 15, 20.0), (1, 5, 7, 13, 17.0))
 
 
-def initial_state(system: str, num_nodes: int) -> Tensor:
+def initial_state(system: str, num_nodes: int, seed: int | None = None) -> Tensor:
     """The (n, 1) float64 start: three hot blocks on a cold square.
 
     Wealth adds 1, since nothing grows from 0. Opinion starts with the first half of the nodes
-    leaning to 1 and the rest to 0.
+    leaning to 1 and the rest to 0. With a `seed`, the blocks or the halves move to random places.
     """
+    rng = np.random.default_rng(seed)
     if system == "opinion":
-        return torch.linspace(0.8, 0.2, num_nodes, dtype=torch.float64, device="cpu")[:, None]
+        shift = 0 if seed is None else rng.integers(num_nodes)
+        return torch.from_numpy(np.roll(np.linspace(0.8, 0.2, num_nodes), shift))[:, None]
     side = grid_side(num_nodes)
     square = np.zeros((side, side))
     for *bounds, value in _BLOCKS:
         top, bottom, left, right = (round(bound * side / 20) for bound in bounds)
-        square[top : max(bottom, top + 1), left : max(right, left + 1)] = value
+        height, width = max(bottom - top, 1), max(right - left, 1)
+        if seed is not None:
+            top, left = rng.integers([side - height + 1, side - width + 1])
+        square[top : top + height, left : left + width] = value
     return torch.from_numpy(square.reshape(-1, 1)[:num_nodes]) + (system == "wealth")
 
 
@@ -86,6 +93,7 @@ def simulate(
     drop_probability: float = 0.02,
     add_probability: float = 0.001,
     x0: Tensor | None = None,
+    times: Any = None,
     dtype: torch.dtype | None = None,
     **parameters: Any,
 ) -> Snapshots:
@@ -98,6 +106,7 @@ def simulate(
     Args:
         graph: a family for `graphs.generate`, or an undirected Graph of your own.
         x0: the (n, 1) start; `initial_state` by default.
+        times: when to observe, in place of `num_snapshots` random times within `duration`.
         parameters: passed to the system, such as `k=0.1` for slower heat.
     """
     check_choice("system", system, SYSTEMS)
@@ -105,6 +114,10 @@ def simulate(
         check_choice(
             f"{system} parameter", name, list(inspect.signature(SYSTEMS[system]).parameters)[2:]
         )
+    if times is not None:
+        times = as_times("times", times).cpu()
+        check_increasing("times", times)
+        num_snapshots = len(times)
     check_count("num_snapshots", num_snapshots, minimum=2)
     check_count("num_changes", num_changes, minimum=0)
     check_positive("duration", duration)
@@ -118,7 +131,8 @@ def simulate(
     check_node_features("x0", state, n, 1)
 
     rng = np.random.default_rng(seed)
-    times = torch.from_numpy(np.sort(np.r_[0, rng.uniform(0, duration, num_snapshots - 1)]))
+    if times is None:
+        times = torch.from_numpy(np.sort(np.r_[0, rng.uniform(0, duration, num_snapshots - 1)]))
     changes = np.sort(rng.choice(np.arange(1, num_snapshots), num_changes, replace=False)).tolist()
     dtype = dtype or torch.get_default_dtype()
     graphs: list[Graph] = []
@@ -130,6 +144,27 @@ def simulate(
         graphs += [shown.replace(x=x.to(dtype)) for x in states[: after - first]]
         state = states[-1]
     return Snapshots(times, graphs)
+
+
+def realisations(
+    system: str,
+    graph: str | Graph = "small_world",
+    num_nodes: int = 100,
+    count: int = 8,
+    seed: int = 0,
+    **options: Any,
+) -> list[Snapshots]:
+    """`count` runs of `simulate`, each with its own graph, start and changes.
+
+    All are observed at the same times, so that they can be solved side by side.
+    """
+    check_count("count", count)
+    n = num_nodes if isinstance(graph, str) else graph.num_nodes
+    runs: list[Snapshots] = []
+    for own in np.random.default_rng(seed).integers(2**31, size=count).tolist():
+        runs.append(simulate(system, graph, n, own, x0=initial_state(system, n, own), **options))
+        options["times"] = runs[0].times
+    return runs
 
 
 def _solve(
@@ -162,6 +197,7 @@ def _rewire(graph: Graph, drop: float, add: float, rng: np.random.Generator) -> 
     between_two = pairs[0] != pairs[1]
     return graph.replace(
         edge_index=torch.cat([pairs, pairs[:, between_two].flip(0)], 1),
+        edge_attr=None,
         edge_weight=None
         if graph.edge_weight is None
         else torch.cat([weights, weights[between_two]]),

@@ -6,7 +6,7 @@ from helpers import assert_close, graph_of, path_of, random_weights
 from torchdiffeq import odeint
 
 import dgde_lab as dg
-from dgde_lab.models import GNCDE, STGNCDE, GraphODE, NeuralCDE, persistence
+from dgde_lab.models import DCRNN, GNCDE, PENGCDE, STGNCDE, GraphODE, NeuralCDE, persistence
 from dgde_lab.solvers import INTERPOLATIONS
 
 TIMES, DENSE = random_weights()
@@ -17,6 +17,8 @@ BUILDERS = {
     "controlled": lambda **k: GNCDE(2, 4, 3, control_channels=2, **k),
     "premultiplied": lambda **k: GNCDE(2, 4, 3, fusion="premultiplied", num_nodes=5, **k),
     "full": lambda **k: GNCDE(2, 4, 3, fusion="full", num_nodes=5, **k),
+    "peng": lambda **k: PENGCDE(2, 4, 3, control_channels=2, activation="tanh", **k),
+    "identities": lambda **k: PENGCDE(2, 4, 3, num_nodes=5, node_embeddings=True, **k),
     "ode": lambda **k: GraphODE(2, 4, 3, **k),
     "neural_cde": lambda **k: NeuralCDE(2, 4, 3, control_channels=2, **k),
     "stg_ncde": lambda **k: STGNCDE(2, 4, 3, num_nodes=5, control_channels=2, **k),
@@ -51,7 +53,7 @@ def test_sum_fusion_with_features_is_equations_8_and_11():
 
 def test_premultiplied_fusion_is_equation_8():
     model = BUILDERS["premultiplied"](**TIGHT).double()
-    fusion, layer = model.field.fusion, model.field.layers[0]
+    fusion, layer = model.field.fusions[0], model.field.layers[0]
     for parameter in fusion.parameters():
         torch.nn.init.normal_(parameter, std=0.5)
 
@@ -118,7 +120,9 @@ def test_sum_fusion_commutes_with_renumbering():
 
 @every_model
 @pytest.mark.parametrize("scheme", ["rectilinear", "natural_cubic"])
-@pytest.mark.parametrize("options", [{}, {"adjoint": True}, {"method": "dopri5"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"adjoint": True}, {"method": "dopri5"}, {"checkpoint": True}], ids=str
+)
 def test_follows_its_inputs_device_and_dtype_and_every_weight_learns(build, scheme, options):
     model, x0 = build(**options), X[0].float()
     with torch.device("meta"):  # any tensor made without its input's device now raises
@@ -149,6 +153,41 @@ def test_cuda_agrees_with_the_cpu(build):
     assert_close(actual.cpu(), expected, 1e-8)
     for ours, theirs in zip(on_gpu.parameters(), model.parameters(), strict=True):
         assert_close(ours.grad.cpu(), theirs.grad, 1e-7)
+
+
+@every_model
+@pytest.mark.parametrize("scheme", ["rectilinear", "hermite"])
+def test_the_output_is_the_decoded_trajectory_with_or_without_checkpoints(build, scheme):
+    model, lean = build().double(), build(checkpoint=True).double()
+    lean.load_state_dict(model.state_dict())
+    path = path_of(TIMES, DENSE, scheme, X)
+    outputs = model.decoder(model.trajectory(X[0], path, TIMES)), lean(X[0], path, TIMES)
+    assert_close(*outputs)
+    sum(output.square().sum() for output in outputs).backward()
+    for ours, theirs in zip(lean.parameters(), model.parameters(), strict=True):
+        assert_close(ours.grad, theirs.grad, 1e-8)
+
+
+@pytest.mark.parametrize("time_aware", [False, True])
+def test_dcrnn_is_a_gru_on_both_random_walks(time_aware):
+    model = DCRNN(2, 4, 3, hops=2, control_channels=2, time_aware=time_aware).double()
+    h, expected = model.encoder(X[0]), []
+    for k in range(1, 6):
+        a = DENSE[k] + torch.eye(5)
+        along, against = a.T / a.sum(0)[:, None], a / a.sum(1)[:, None]
+
+        def diffused(h, x=X[k], walks=(along, along @ along, against, against @ against)):
+            both = torch.cat([x, h], 1)
+            return torch.cat([both, *(walk @ both for walk in walks)], 1)
+
+        reset, update = model.gates(diffused(h)).sigmoid().chunk(2, 1)
+        if time_aware:
+            update = 1 - (1 - update) ** (TIMES[k] - TIMES[k - 1])
+        h = h + update * (model.candidate(diffused(reset * h)).tanh() - h)
+        expected.append(model.decoder(h))
+    with torch.device("meta"):
+        actual = model(X[0], path_of(TIMES, DENSE, "rectilinear", X), TIMES[1:] + 0.01)
+    assert_close(actual, torch.stack(expected))
 
 
 def test_persistence_repeats_the_latest_value():
@@ -183,3 +222,7 @@ def test_bad_inputs():
         BUILDERS["controlled"]()(x0, path, TIMES)
     with pytest.raises(ValueError, match="num_nodes=5"):
         dg.models.STGNCDE(2, 4, 3, num_nodes=4)(x0, path, TIMES)
+    with pytest.raises(ValueError, match="num_nodes=5"):  # not five graphs of one node
+        GNCDE(2, 4, 3, fusion="premultiplied", num_nodes=1)(x0, path, TIMES)
+    with pytest.raises(ValueError, match="edge_features=True"):
+        GNCDE(2, 4, 3, edge_channels=2)(x0, path, TIMES)

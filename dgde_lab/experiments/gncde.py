@@ -8,7 +8,9 @@ from torch import nn
 
 from dgde_lab import models
 from dgde_lab.dynamics import simulate
+from dgde_lab.experiments.results import load_results
 from dgde_lab.experiments.runner import Experiment, Runner, Settings
+from dgde_lab.graphs import FAMILIES
 from dgde_lab.solvers import INTERPOLATIONS
 from dgde_lab.tasks import Forecast, Task, TrajectoryFit, load
 
@@ -49,7 +51,7 @@ def _build_simulated(settings: Settings) -> tuple[nn.Module, Task]:
     return _model(settings, n), TrajectoryFit(snapshots, settings["interpolation"], seed)
 
 
-_BENCHMARK = {"graph": "grid", "width": 20, "method": "euler", "step_size": 0.1}
+_BENCHMARK: Settings = {"graph": "grid", "width": 20, "method": "euler", "step_size": 0.1}
 
 
 def _compare_models(runner: Runner, num_nodes: int, epochs: int, seeds: list[int]) -> None:
@@ -73,6 +75,27 @@ def _compare_interpolations(runner: Runner, num_nodes: int, epochs: int, seeds: 
         runner.final(seeds, epochs=epochs, **shared, **best)
 
 
+def _chosen_on_the_grid(experiment: str, **where: str) -> Settings:
+    """The activation and operator that validation chose in a stored experiment."""
+    runs = (run["settings"] for run in load_results(experiment).record["runs"])
+    final = next(s for s in runs if (where | {"stage": "final"}).items() <= s.items())
+    return {name: final[name] for name in ("activation", "operator")}
+
+
+def _table_1(runner: Runner, seeds: list[int], **size: int) -> None:
+    for system, graph, model in product(("heat", "gene"), FAMILIES, MODELS):
+        chosen = _chosen_on_the_grid("gncde-dynamics", system=system, model=model)
+        shared = _BENCHMARK | {"graph": graph, "interpolation": "natural_cubic"}
+        runner.final(seeds, system=system, model=model, **size, **shared, **chosen)
+
+
+def _table_2(runner: Runner, seeds: list[int], **size: int) -> None:
+    for graph, interpolation in product(("grid", "random"), INTERPOLATIONS):
+        chosen = _chosen_on_the_grid("gncde-interpolation", interpolation=interpolation)
+        shared = _BENCHMARK | {"graph": graph, "interpolation": interpolation}
+        runner.final(seeds, system="heat", model="GN-CDE", **size, **shared, **chosen)
+
+
 @lru_cache(1)
 def _covid_task() -> Forecast:
     return Forecast(load("england_covid").data)
@@ -94,6 +117,10 @@ _SIMULATED_SIZES: dict[str, Settings] = {
     "lesson": {"num_nodes": 100, "epochs": 200, "seeds": [0, 1, 2]},
     "paper": {"num_nodes": 400, "epochs": 2000, "seeds": [0, 1, 2]},
 }
+_TABLE_SIZES: dict[str, Settings] = {
+    "lesson": {"num_nodes": 100, "epochs": 100, "seeds": [0, 1, 2]},
+    "paper": {"num_nodes": 400, "epochs": 400, "seeds": [0, 1, 2]},
+}
 _PARTS = ("interpolation", "extrapolation")
 
 EXPERIMENTS = {
@@ -108,6 +135,20 @@ EXPERIMENTS = {
         "GN-CDE trained under each interpolation, on heat over a changing grid",
         _SIMULATED_SIZES,
         _compare_interpolations,
+        _build_simulated,
+        _PARTS,
+    ),
+    "gncde-table-1": Experiment(
+        "The paper's Table I: four models on two systems and five families of graphs",
+        _TABLE_SIZES,
+        _table_1,
+        _build_simulated,
+        _PARTS,
+    ),
+    "gncde-table-2": Experiment(
+        "The paper's Table II: four interpolations on two families of graphs",
+        _TABLE_SIZES,
+        _table_2,
         _build_simulated,
         _PARTS,
     ),

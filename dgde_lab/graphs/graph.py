@@ -27,6 +27,7 @@ class Graph:
         y: labels or targets.
         names: what the user calls each node.
         batch: (n,), where several graphs lie side by side, the one that each node belongs to.
+        edge_attr: (E, channels) edge features. `from_relations` stores edge types here.
 
     Raises:
         ValueError: for a wrong shape, an index out of range or an infinite weight.
@@ -39,6 +40,7 @@ class Graph:
     y: Tensor | None = None
     names: Sequence[str] | None = None
     batch: Tensor | None = None
+    edge_attr: Tensor | None = None
     _operators: dict[tuple[str, torch.dtype], Adjacency] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -61,6 +63,13 @@ class Graph:
                 raise ValueError(
                     f"x must have shape ({self.num_nodes}, channels), a row for each node, "
                     f"not {tuple(self.x.shape)}."
+                )
+        if self.edge_attr is not None:
+            self.edge_attr = as_tensor(self.edge_attr)
+            if self.edge_attr.dim() != 2 or len(self.edge_attr) != self.num_edges:
+                raise ValueError(
+                    f"edge_attr must have shape ({self.num_edges}, channels), a row for each "
+                    f"edge, not {tuple(self.edge_attr.shape)}."
                 )
         if self.y is not None:
             self.y = as_tensor(self.y)
@@ -108,7 +117,7 @@ class Graph:
         self, device: torch.device | str | None = None, dtype: torch.dtype | None = None
     ) -> "Graph":
         """This graph on `device`, with its floating-point tensors in `dtype`."""
-        tensors = {k: getattr(self, k) for k in ("edge_index", "edge_weight", "x", "y", "batch")}
+        tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
         moved = {name: move(value, device, dtype) for name, value in tensors.items()}
         return self if all(moved[k] is tensors[k] for k in moved) else self.replace(**moved)
 
@@ -131,6 +140,20 @@ class Graph:
         if self.edge_weight is None or not self.edge_weight.requires_grad:
             self._operators[key] = matrix
         return matrix
+
+    @classmethod
+    def from_relations(cls, relations: Sequence["Graph"]) -> "Graph":
+        """One graph from one for each type of edge. Column k of `edge_attr` has type k's weights.
+
+        The node features, labels and names are those of the first.
+        """
+        if len({graph.num_nodes for graph in relations}) != 1:
+            raise ValueError("Give one graph for each type of edge, all with the same num_nodes.")
+        return relations[0].replace(
+            edge_index=torch.cat([graph.edge_index for graph in relations], 1),
+            edge_weight=torch.cat([graph.weights for graph in relations]),
+            edge_attr=torch.block_diag(*[graph.weights[:, None] for graph in relations]),
+        )
 
     @classmethod
     def from_networkx(cls, graph: nx.Graph, weight: str = "weight") -> "Graph":
@@ -160,9 +183,9 @@ class Graph:
 
     @classmethod
     def from_pyg(cls, data: Any) -> "Graph":
-        return cls(
-            data.edge_index, data.num_nodes, data.edge_weight, data.x, data.y, batch=data.batch
-        )
+        graph = cls(data.edge_index, data.num_nodes, data.edge_weight, data.x, data.y)
+        attr = None if data.edge_attr is None else torch.column_stack([data.edge_attr])
+        return graph.replace(batch=data.batch, edge_attr=attr)
 
     def to_pyg(self) -> Any:
         from torch_geometric.data import Data
@@ -171,6 +194,7 @@ class Graph:
             x=self.x,
             edge_index=self.edge_index,
             edge_weight=self.edge_weight,
+            edge_attr=self.edge_attr,
             y=self.y,
             batch=self.batch,
             num_nodes=self.num_nodes,
@@ -188,12 +212,14 @@ def disjoint_union(graphs: Sequence[Graph]) -> Graph:
         edges.append(graph.edge_index + offset)
         offset += graph.num_nodes
     features = [graph.x for graph in graphs if graph.x is not None]
+    attributes = [graph.edge_attr for graph in graphs if graph.edge_attr is not None]
     return Graph(
         torch.cat(edges, 1),
         offset,
         torch.cat([graph.weights for graph in graphs]),
         torch.cat(features) if features else None,
         batch=torch.cat([edges[0].new_full((g.num_nodes,), k) for k, g in enumerate(graphs)]),
+        edge_attr=torch.cat(attributes) if len(attributes) == len(graphs) else None,
     )
 
 

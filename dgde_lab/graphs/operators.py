@@ -41,6 +41,15 @@ def _random_walk(edge_index: Tensor, weights: Tensor, num_nodes: int) -> Edges:
     return edge_index, weights / _degree(edge_index[1], weights, num_nodes)[edge_index[1]]
 
 
+def _reverse_walk(edge_index: Tensor, weights: Tensor, num_nodes: int) -> Edges:
+    return _random_walk(edge_index.flip(0), weights, num_nodes)
+
+
+def _mean(edge_index: Tensor, weights: Tensor, num_nodes: int) -> Edges:
+    target = edge_index[1]
+    return edge_index, weights / _degree(target, torch.ones_like(weights), num_nodes)[target]
+
+
 def _laplacian(edge_index: Tensor, weights: Tensor, num_nodes: int) -> Edges:
     degree = weights.new_zeros(num_nodes).index_add(0, edge_index[1], weights)
     return _with_loops(edge_index, -weights, degree)
@@ -55,6 +64,8 @@ OPERATORS: dict[str, Callable[[Tensor, Tensor, int], Edges]] = {
     "weights": _weights,  # A
     "gcn": _gcn,  # D^-1/2 (A + I) D^-1/2
     "random_walk": _random_walk,  # (A + I) D^-1: each node averages itself and its senders
+    "reverse_walk": _reverse_walk,  # the same against the direction of the edges
+    "mean": _mean,  # A, each weight divided by the number of edges into its target
     "laplacian": _laplacian,  # D - A
     "normalized_laplacian": _normalized_laplacian,  # I - D^-1/2 A D^-1/2
 }

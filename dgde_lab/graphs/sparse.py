@@ -64,7 +64,23 @@ class EdgePattern:
         return csr(*self._outgoing, weights, self.num_nodes)
 
     def transpose(self, weights: Tensor) -> Tensor:
-        return csr(*self._incoming, weights.index_select(0, self._by_target), self.num_nodes)
+        return csr(*self._incoming, self.by_target(weights), self.num_nodes)
+
+    def by_target(self, weights: Tensor) -> Tensor:
+        """The weights in the order in which the transpose stores them."""
+        return weights.index_select(0, self._by_target)
+
+    @cached_property
+    def twice_both_ways(self) -> tuple[Tensor, Tensor]:
+        """The row starts and columns of Aᵀ, A, Bᵀ and B, one above the other."""
+        starts, columns = zip(*[self._incoming, self._outgoing] * 2, strict=True)
+        shifted = [rows[1:] + k * len(self) for k, rows in enumerate(starts)]
+        return torch.cat([starts[0][:1], *shifted]), torch.cat(columns)
+
+    @cached_property
+    def loops(self) -> Tensor:
+        """The positions of the edges from a node to itself."""
+        return (self.source == self.target).nonzero()[:, 0]
 
 
 class Adjacency:
@@ -80,6 +96,13 @@ class Adjacency:
     def propagate_back(self, z: Tensor) -> Tensor:
         """AZ: the same against the direction of the edges."""
         return _Product.apply(z, self.weights, self, False)
+
+    def gathered(self, z: Tensor, along_edges: bool) -> Tensor:
+        """AᵀZ or AZ in plain operations: slower, but vmap can follow them."""
+        ends = self.pattern.source, self.pattern.target
+        origin, end = ends if along_edges else ends[::-1]
+        carried = self.weights[:, None] * z.index_select(0, origin)
+        return torch.zeros_like(z).index_add(0, end, carried)
 
     def to_sparse(self) -> Tensor:
         """A as a torch COO tensor."""
@@ -138,11 +161,8 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
         a, transposed = ctx.a, ctx.transposed
         grad_z = grad_weights = None
-        if torch.is_grad_enabled():  # plain operations, which can be differentiated and vmapped
-            ends = a.pattern.target, a.pattern.source
-            origin, end = ends if transposed else ends[::-1]
-            carried = a.weights[:, None] * grad.index_select(0, origin)
-            grad_z = torch.zeros_like(grad).index_add(0, end, carried)
+        if torch.is_grad_enabled():  # a higher derivative will be taken
+            grad_z = a.gathered(grad, not transposed)
         elif ctx.needs_input_grad[0]:
             grad_z = a._multiply(grad, not transposed)
         if ctx.needs_input_grad[1]:

@@ -178,28 +178,39 @@ class Events:
     def to_graph(self, symmetric: bool = False) -> Graph:
         """All events as one graph, whose weights are the sums of the events' weights.
 
-        With `symmetric`, each event also counts from `dst` to `src`, as a contact does.
+        With `symmetric`, each event also counts from `dst` to `src`, as a contact does. The
+        events' features add up to `edge_attr`, so one-hot types become counts of each type.
         """
         edge_index = torch.stack([self.src, self.dst])
         weight = self.weight
         if weight is None:
             weight = torch.ones(len(self), device=self.t.device)
+        carried = weight[:, None]
+        if self.features is not None:
+            carried = torch.cat([carried, self.features.to(weight)], 1)
         if symmetric:
             between_two = self.src != self.dst
             edge_index = torch.cat([edge_index, edge_index[:, between_two].flip(0)], 1)
-            weight = torch.cat([weight, weight[between_two]])
+            carried = torch.cat([carried, carried[between_two]])
         n = self.num_nodes
         keys, positions = torch.unique(edge_index[0] * n + edge_index[1], return_inverse=True)
-        summed = weight.new_zeros(len(keys)).index_add(0, positions, weight)
-        return Graph(torch.stack([keys // n, keys % n]), n, summed, names=self.names)
+        summed = carried.new_zeros(len(keys), carried.shape[1]).index_add(0, positions, carried)
+        attr = None if self.features is None else summed[:, 1:]
+        edge_index, weight = torch.stack([keys // n, keys % n]), summed[:, 0].contiguous()
+        return Graph(edge_index, n, weight, names=self.names, edge_attr=attr)
 
     def to_snapshots(
-        self, window: float, symmetric: bool = False, start: float | None = None
+        self,
+        window: float,
+        symmetric: bool = False,
+        start: float | None = None,
+        skip_empty: bool = False,
     ) -> Snapshots:
         """One graph for each window [start + k·window, start + (k + 1)·window).
 
         A snapshot bears the time at which its window ends, so it holds nothing from its future.
-        Empty windows give empty graphs. `start` is the first event's time unless given.
+        Empty windows give empty graphs, or with `skip_empty` none. `start` is the first event's
+        time unless given.
         """
         check_positive("window", window)
         if not len(self):
@@ -223,7 +234,8 @@ class Events:
             self[int(end) - count : int(end)].to_graph(symmetric) if count else empty
             for count, end in zip(counts, np.cumsum(counts), strict=True)
         ]
-        return Snapshots(start + window * np.arange(1, len(graphs) + 1), graphs)
+        snapshots = Snapshots(start + window * np.arange(1, len(graphs) + 1), graphs)
+        return snapshots[np.flatnonzero(counts)] if skip_empty else snapshots
 
     @classmethod
     def from_pandas(

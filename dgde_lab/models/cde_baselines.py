@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from dgde_lab._checks import as_times, check_choice, check_count
-from dgde_lab.models.cde import ACTIVATIONS, GraphCDE, contract_features, split_batch
-from dgde_lab.models.gncde import MAX_NODES, FusedField, SumFusion
+from dgde_lab.models.cde import ACTIVATIONS, GraphCDE, Read, split_batch
+from dgde_lab.models.cde_fields import SumFusion, contract_features
+from dgde_lab.models.gncde import LAYERS, MAX_NODES
 from dgde_lab.solvers import Drive, GraphPath, Solver
 
 
@@ -33,16 +34,20 @@ class GraphODE(GraphCDE):
         step_size: float = 0.1,
         *,
         num_layers: int = 1,
+        layer: str = "gcn",
         activation: str = "tanh",
-        operator: str = "normalized_laplacian",
-        **solver_options: Any,
+        **options: Any,
     ) -> None:
-        field = FusedField(hidden_channels, SumFusion(), num_layers, activation)
-        solver = Solver(method, step_size, **solver_options)
-        super().__init__(field, in_channels, hidden_channels, out_channels, solver, operator)
+        check_count("num_layers", num_layers)
+        check_choice("layer", layer, LAYERS)
+        field = LAYERS[layer](hidden_channels, [SumFusion()] * num_layers, activation)
+        solver = Solver(method, step_size)
+        super().__init__(field, in_channels, hidden_channels, out_channels, solver, **options)
 
-    def _solve(self, z0: Tensor, path: GraphPath, t: Any) -> Tensor:
-        return self.solver.solve(self.field, z0, path.held, t, self.operator, clock_only=True)
+    def _solve(self, z0: Tensor, path: GraphPath, t: Any, read: Read) -> Tensor:
+        return self.solver.solve(
+            self.field, z0, path.held, t, self.operator, clock_only=True, read=read
+        )
 
 
 class _NodeField(nn.Module):
@@ -79,13 +84,12 @@ class NeuralCDE(GraphCDE):
         step_size: float = 0.1,
         *,
         activation: str = "tanh",
-        operator: str = "normalized_laplacian",
         control_channels: int = 0,
-        **solver_options: Any,
+        **options: Any,
     ) -> None:
         field = _NodeField(hidden_channels, control_channels, activation)
-        solver = Solver(method, step_size, **solver_options)
-        super().__init__(field, in_channels, hidden_channels, out_channels, solver, operator)
+        solver = Solver(method, step_size)
+        super().__init__(field, in_channels, hidden_channels, out_channels, solver, **options)
 
 
 class _ChainedField(nn.Module):
@@ -103,7 +107,7 @@ class _ChainedField(nn.Module):
     def forward(self, state: Tensor, drive: Drive, adjacency: Tensor) -> Tensor:
         h, z = state.unbind()
         dh = self.temporal(h, drive)
-        mixed = z + (adjacency @ split_batch(z, len(adjacency))).view_as(z)
+        mixed = z + (adjacency @ split_batch(z, drive.path, len(adjacency))).view_as(z)
         return torch.stack([dh, self.spatial(mixed).tanh() * dh])
 
 
@@ -137,9 +141,8 @@ class STGNCDE(GraphCDE):
         *,
         num_nodes: int,
         activation: str = "tanh",
-        operator: str = "normalized_laplacian",
         control_channels: int = 0,
-        **solver_options: Any,
+        **options: Any,
     ) -> None:
         if num_nodes > MAX_NODES["premultiplied"]:
             raise ValueError(
@@ -147,9 +150,12 @@ class STGNCDE(GraphCDE):
                 f"{MAX_NODES['premultiplied']} nodes, not {num_nodes}. Use GNCDE."
             )
         field = _ChainedField(hidden_channels, num_nodes, control_channels, activation)
-        solver = Solver(method, step_size, **solver_options)
-        super().__init__(field, in_channels, hidden_channels, out_channels, solver, operator)
+        channels = in_channels, hidden_channels, out_channels
+        super().__init__(
+            field, *channels, Solver(method, step_size), num_nodes=num_nodes, **options
+        )
 
-    def _solve(self, z0: Tensor, path: GraphPath, t: Any) -> Tensor:
+    def _solve(self, z0: Tensor, path: GraphPath, t: Any, read: Read) -> Tensor:
         field = _OnLearnedGraph(self.field, rebuild=self.solver.adjoint)
-        return self.solver.solve(field, torch.stack([z0, z0]), path, t, self.operator)[:, 1]
+        both = self.solver.solve(field, torch.stack([z0, z0]), path, t, self.operator, read=read)
+        return both[:, 1]

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -12,6 +14,8 @@ from dgde_lab.graphs.operators import operator_edges
 from dgde_lab.graphs.sparse import EdgePattern, csr, row_starts
 from dgde_lab.solvers.splines import fill_missing
 
+_KEPT_WEIGHTS = 2**23  # `both_ways` remembers this many, or else only its last answer
+
 
 class GraphBasis:
     """An operator of each of the graphs A₀, A₁, …, on the union of their edges."""
@@ -20,6 +24,8 @@ class GraphBasis:
         self, graphs: Sequence[Graph], operator: str, dtype: torch.dtype, device: torch.device
     ) -> None:
         n, self.num_graphs = graphs[0].num_nodes, len(graphs)
+        self._batch = graphs[0].batch
+        self._kept: dict[bytes, Tensor] = {}
         edges = [
             operator_edges(operator, g.edge_index.to(device), g.weights.to(device, dtype), n)
             for g in graphs
@@ -56,6 +62,45 @@ class GraphBasis:
         shares = np.where(np.abs(shares) < 1e-25, 0, shares)
         return Adjacency(self.pattern, csr(*self._table, len(shares)) @ self.tensor(shares))
 
+    def both_ways(self, first: np.ndarray, second: np.ndarray) -> Tensor:
+        """For the mixes A and B with these shares, a (4n, n) CSR matrix: Aᵀ, A, Bᵀ and B."""
+        key, pattern = first.tobytes() + second.tobytes(), self.pattern
+        values = self._kept.get(key)
+        if values is None:
+            if 4 * len(pattern) * (len(self._kept) + 1) > _KEPT_WEIGHTS:
+                self._kept.clear()
+            a, b = self.mix(first).weights, self.mix(second).weights
+            values = self._kept[key] = torch.cat([pattern.by_target(a), a, pattern.by_target(b), b])
+        return csr(*pattern.twice_both_ways, values, pattern.num_nodes)
+
+    def graph_mean(self, z: Tensor) -> Tensor:
+        """11ᵀZ/n: in each row of z, the mean over its graph of the batch."""
+
+        def of_equal_graphs(rows: Tensor, count: int, size: int) -> Tensor:
+            sums = rows.reshape(count, size, -1).sum(1, keepdim=True)
+            return (sums / size).expand(-1, size, -1).flatten(0, 1)
+
+        if len(self._runs) == 1:
+            return of_equal_graphs(z, *self._runs[0])
+        parts = zip(z.split([count * size for count, size in self._runs]), self._runs, strict=True)
+        return torch.cat([of_equal_graphs(rows, *run) for rows, run in parts])
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int]]:
+        sizes = graph_sizes(self._batch, self.pattern.num_nodes)
+        return [(len(list(run)), size) for size, run in groupby(sizes)]
+
+
+def graph_sizes(batch: Tensor | None, num_nodes: int) -> list[int]:
+    if batch is None:
+        return [num_nodes]
+    if (batch.diff() < 0).any():
+        raise ValueError(
+            "The nodes of each graph in a batch must be consecutive. "
+            "Build the batch with graphs.disjoint_union."
+        )
+    return batch.unique_consecutive(return_counts=True)[1].tolist()
+
 
 def distinct_graphs(graphs: Sequence[Graph]) -> tuple[list[Graph], np.ndarray]:
     """The graphs with different edges or weights, and the place among them of each one given."""
@@ -69,7 +114,7 @@ def distinct_graphs(graphs: Sequence[Graph]) -> tuple[list[Graph], np.ndarray]:
             digest = hashlib.sha256(content).digest()
             place[graph] = place_by_content.setdefault(digest, len(distinct))
             if place[graph] == len(distinct):
-                distinct.append(Graph(edges, graph.num_nodes, weights))
+                distinct.append(Graph(edges, graph.num_nodes, weights, batch=graph.batch))
     return distinct, np.array([place[graph] for graph in graphs])
 
 
@@ -95,5 +140,6 @@ def with_missing_filled(snapshots: Snapshots, interpolation: str) -> list[Graph]
         weight = np.r_[weights[k][kept], filled[k, missing]]
         order = np.argsort(key, kind="stable")
         edge_index = torch.from_numpy(np.stack(np.divmod(key[order], n))).to(graph.edge_index)
-        complete.append(Graph(edge_index, n, torch.from_numpy(weight[order]).to(graph.weights)))
+        edge_weight = torch.from_numpy(weight[order]).to(graph.weights)
+        complete.append(Graph(edge_index, n, edge_weight, batch=graph.batch))
     return complete

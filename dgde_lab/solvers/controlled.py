@@ -1,15 +1,18 @@
 """Solving dZ/ds = field(Z, drive(s)) along a graph path."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from torchdiffeq import odeint, odeint_adjoint
 
-from dgde_lab._checks import as_times, check_choice, check_increasing, check_positive
+from dgde_lab._checks import check_choice, check_positive
 from dgde_lab.solvers.basis import GraphBasis
 from dgde_lab.solvers.drive import Drive
 from dgde_lab.solvers.path import GraphPath
@@ -17,6 +20,8 @@ from dgde_lab.solvers.runge_kutta import TABLEAUS, count_steps, runge_kutta
 from dgde_lab.solvers.splines import Spline
 
 ADAPTIVE_METHODS = ("dopri5", "bosh3", "adaptive_heun")
+_LARGE_STATE = 2**20  # numbers in a state from which memory counts for more than time
+Read = Callable[[Tensor], Tensor]
 
 
 class _Leg(NamedTuple):
@@ -43,6 +48,8 @@ class Solver:
             stops at every snapshot and gives dA/ds itself, which keeps the method's order.
         adjoint: get gradients by solving backwards, in memory that does not grow with the steps.
         rtol, atol: the adaptive methods' tolerances.
+        checkpoint: keep only the input of each fixed step's field, and evaluate it again in the
+            backward pass. By default, for states of a million numbers or more.
     """
 
     method: str = "rk4"
@@ -51,6 +58,7 @@ class Solver:
     adjoint: bool = False
     rtol: float = 1e-4
     atol: float = 1e-6
+    checkpoint: bool | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, [*TABLEAUS, *ADAPTIVE_METHODS])
@@ -66,14 +74,16 @@ class Solver:
         t: Any,
         operator: str = "weights",
         clock_only: bool = False,
+        read: Read = torch.positive,
     ) -> Tensor:
         """States at the clock times `t`, of shape (len(t), *z0.shape), from z0 at path.times[0].
 
         `field(z, drive)` sees the snapshots normalised by `operator`. Past the last snapshot the
         graph holds and the clock runs on. `clock_only` skips the legs on which a rectilinear
-        path stops the clock, for a field that is zero there.
+        path stops the clock, for a field that is zero there. `read`, a linear map of the
+        channels, is applied to the output, if possible before the wide states are formed.
         """
-        elapsed = _elapsed_times(t, path)
+        elapsed = path.elapsed_at(t)
         if self.method in TABLEAUS:
             count_steps(elapsed[-1], self.step_size)
         basis = path.basis(operator, like=z0)
@@ -95,11 +105,11 @@ class Solver:
         for leg in self._legs(path, elapsed):
             if clock_only and not leg.dt:
                 continue
-            states = self._solve_leg(field, z, path, leg, drive) if leg.stops[-1] else z[None]
-            if leg.num_outputs == len(states):
-                outputs.append(states)
+            if leg.num_outputs == len(leg.stops):
+                outputs.append(self._solve_leg(field, z, path, leg, drive, read))
             else:
-                outputs.append(states[: leg.num_outputs])
+                states = self._solve_leg(field, z, path, leg, drive, torch.positive)
+                outputs.append(read(states[: leg.num_outputs]))
                 z = states[-1]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 
@@ -140,7 +150,8 @@ class Solver:
                 return (spline.evaluate(last) - spline.evaluate(first)) / (step[1] - step[0])
             return leg.speed * spline.derivative(min(max(s, first + 1e-9 * (last - first)), last))
 
-        return Drive(basis, path.shares, path.features, s, rate, leg.dt)
+        # The path keeps its drives; were they to keep it, its memory would wait for the collector.
+        return Drive(weakref.proxy(path), basis, s, rate, leg.dt)
 
     def _grid(self, path: GraphPath, leg: _Leg) -> np.ndarray:
         """Step boundaries that cover the leg and do not depend on where output is wanted."""
@@ -157,15 +168,24 @@ class Solver:
         return np.concatenate([*pieces, start + leg.step_size * np.arange(steps + 1)])
 
     def _solve_leg(
-        self, field: nn.Module, z: Tensor, path: GraphPath, leg: _Leg, drive: Callable[..., Drive]
+        self,
+        field: nn.Module,
+        z: Tensor,
+        path: GraphPath,
+        leg: _Leg,
+        drive: Callable[..., Drive],
+        read: Read,
     ) -> Tensor:
+        if not leg.stops[-1]:
+            return read(z[None])
         if self.method in ADAPTIVE_METHODS:
             # Left to choose its first step, torchdiffeq would differentiate through that choice.
             corners = torch.from_numpy(_corners(path)).to(z.device)
             options = {"jump_t": corners, "first_step": leg.step_size}
-            return self._torchdiffeq(
+            states = self._torchdiffeq(
                 field, lambda u, z: field(z, drive(leg, u.item())), z, leg.stops, options
             )
+            return read(states)
         grid = self._grid(path, leg)
         bounds = grid.tolist()
 
@@ -174,7 +194,9 @@ class Solver:
             return field(z, drive(leg, first + fraction * (last - first), (first, last)))
 
         if not self.adjoint:
-            return runge_kutta(slope, z, grid, leg.stops, self.method)
+            recompute = z.numel() >= _LARGE_STATE if self.checkpoint is None else self.checkpoint
+            lean = partial(checkpoint, slope, use_reentrant=False) if recompute else slope
+            return runge_kutta(lean, z, grid, leg.stops, self.method, read)
 
         points = torch.from_numpy(grid).to(z.device)
         rounded = points.to(z.dtype).numpy(force=True)  # torchdiffeq hands u over in z's dtype
@@ -189,7 +211,7 @@ class Solver:
 
         interp = "linear" if self.method == "euler" else "cubic"
         options = {"grid_constructor": grid_between, "perturb": True, "interp": interp}
-        return self._torchdiffeq(field, slope_at, z, np.r_[leg.stops, grid[-1]], options)[:-1]
+        return read(self._torchdiffeq(field, slope_at, z, np.r_[leg.stops, grid[-1]], options)[:-1])
 
     def _torchdiffeq(
         self,
@@ -224,23 +246,3 @@ def _corners(path: GraphPath) -> np.ndarray:
     if path.interpolation == "hermite":  # it rings for one more interval
         reach.append(np.minimum(changes + 1, len(path.elapsed) - 1))
     return path.elapsed[np.setdiff1d(np.concatenate(reach), [0])]
-
-
-def _elapsed_times(t: Any, path: GraphPath) -> np.ndarray:
-    times = as_times("t", t).detach().cpu()
-    if not len(times):
-        raise ValueError("t is empty. Give at least one time at which to return the state.")
-    check_increasing("t", times)
-    start = float(path.times[0])
-    elapsed = times.numpy() - start
-    if isinstance(t, Tensor) and t.dtype == torch.float32:
-        # Times that name snapshots, rounded to float32, should still meet them.
-        knots = path.times.numpy(force=True).astype(np.float32)
-        nearest = np.clip(np.searchsorted(knots, times.numpy(), side="right") - 1, 0, None)
-        elapsed = np.where(knots[nearest] == times.numpy(), path.elapsed[nearest], elapsed)
-    if elapsed[0] < 0:
-        raise ValueError(
-            f"t starts at {float(times[0])}, before the first snapshot at {start}. "
-            "The state is known from that snapshot on; ask for later times."
-        )
-    return elapsed

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dgde_lab._checks import check_choice
-from dgde_lab.graphs import Snapshots
-from dgde_lab.solvers.basis import GraphBasis, distinct_graphs, with_missing_filled
+from dgde_lab._checks import as_times, check_choice, check_increasing
+from dgde_lab.graphs import Adjacency, Snapshots
+from dgde_lab.solvers.basis import GraphBasis, distinct_graphs, graph_sizes, with_missing_filled
 from dgde_lab.solvers.splines import INTERPOLATIONS, Spline, fill_missing
 
 MAX_SHARES = 10_000_000  # snapshots times distinct snapshots: 320 MB of cubic coefficients
@@ -31,13 +31,18 @@ class GraphPath:
     Args:
         interpolation: "linear", "rectilinear", "hermite" or "natural_cubic".
         features: also interpolate the snapshots' `x`, as a second control.
+        edge_features: the same for their `edge_attr`: `edge_paths` has a path for each channel.
 
     Raises:
         ValueError: for a single snapshot, an unknown scheme, or a size past `MAX_SHARES`.
     """
 
     def __init__(
-        self, snapshots: Snapshots, interpolation: str = "natural_cubic", features: bool = False
+        self,
+        snapshots: Snapshots,
+        interpolation: str = "natural_cubic",
+        features: bool = False,
+        edge_features: bool = False,
     ) -> None:
         check_choice("interpolation", interpolation, INTERPOLATIONS)
         if not isinstance(snapshots, Snapshots):
@@ -76,7 +81,13 @@ class GraphPath:
             self.features = Spline(self.elapsed, filled.reshape(x.shape), interpolation)
             self.feature_channels = x.shape[2]
             self.changes[1:] |= (filled[1:] != filled[:-1]).any(1)
+        channels = _edge_channels(snapshots) if edge_features else []
+        self.edge_paths = [GraphPath(channel, interpolation) for channel in channels]
+        for path in self.edge_paths:
+            self.changes |= path.changes
+        self._places = places
         self._bases: dict[Any, GraphBasis] = {}
+        self._observed: dict[Any, list[Adjacency]] = {}
         self.drives: dict[Any, Any] = {}  # what the last solver built, for the next training step
 
     @property
@@ -101,13 +112,18 @@ class GraphPath:
         basis = self.basis()
         return basis.tensor(shares(local)) @ basis.entry(source, target)
 
+    def feature_spline(self) -> Spline:
+        if self.features is None:
+            raise ValueError("This path has no node features. Build it with features=True.")
+        return self.features
+
     def evaluate_features(self, s: float | Tensor) -> Tensor:
         """X(s), of shape (n, channels)."""
-        return self._like_features(self._feature_spline().evaluate(self._local(s)))
+        return self._like_features(self.feature_spline().evaluate(self._local(s)))
 
     def feature_derivative(self, s: float | Tensor) -> Tensor:
         """dX/ds, of shape (n, channels)."""
-        return self._like_features(self._feature_spline().derivative(self._local(s)))
+        return self._like_features(self.feature_spline().derivative(self._local(s)))
 
     def parameter_at(self, t: float | Tensor) -> float:
         """The s at which the clock reads t and all that was observed up to t has arrived."""
@@ -115,6 +131,38 @@ class GraphPath:
             return float(t)
         position = np.interp(float(t), self.times.numpy(force=True), np.arange(len(self.elapsed)))
         return float(position + np.floor(position))
+
+    def elapsed_at(self, t: Any) -> np.ndarray:
+        """The increasing clock times `t`, counted from the first snapshot."""
+        times = as_times("t", t).detach().cpu()
+        if not len(times):
+            raise ValueError("t is empty. Give at least one time at which to return the state.")
+        check_increasing("t", times)
+        start = float(self.times[0])
+        elapsed = times.numpy() - start
+        if isinstance(t, Tensor) and t.dtype == torch.float32:
+            # Times that name snapshots, rounded to float32, should still meet them.
+            knots = self.times.numpy(force=True).astype(np.float32)
+            nearest = np.clip(np.searchsorted(knots, times.numpy(), side="right") - 1, 0, None)
+            elapsed = np.where(knots[nearest] == times.numpy(), self.elapsed[nearest], elapsed)
+        if elapsed[0] < 0:
+            raise ValueError(
+                f"t starts at {float(times[0])}, before the first snapshot at {start}. "
+                "The state is known from that snapshot on; ask for later times."
+            )
+        return elapsed
+
+    def observed(self, operator: str, like: Tensor) -> list[Adjacency]:
+        """Each snapshot's own operator, for models that step from one to the next."""
+        key = (operator, like.dtype, like.device)
+        if key not in self._observed:
+            self._observed[key] = [g.to(like.device).operator(*key[:2]) for g in self._graphs]
+        return [self._observed[key][place] for place in self._places]
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of nodes in each graph of a batch; for a single graph, [n]."""
+        return graph_sizes(self._graphs[0].batch, self.num_nodes)
 
     @cached_property
     def held(self) -> "GraphPath":
@@ -125,7 +173,7 @@ class GraphPath:
     def nbytes(self) -> int:
         """The memory of its splines, its distinct graphs and every operator built so far."""
         self.basis()
-        parts = [self.shares, self.features, *self._bases.values()]
+        parts = [self.shares, self.features, *self._bases.values(), *self.edge_paths]
         graphs = sum(graph.edge_index.nbytes + graph.weights.nbytes for graph in self._graphs)
         return graphs + sum(part.nbytes for part in parts if part is not None)
 
@@ -146,11 +194,6 @@ class GraphPath:
             raise ValueError("s is NaN; the path can be evaluated at a number only.")
         return float(s) - self._origin
 
-    def _feature_spline(self) -> Spline:
-        if self.features is None:
-            raise ValueError("This path has no node features. Build it with features=True.")
-        return self.features
-
     def _like_features(self, values: np.ndarray) -> Tensor:
         x = self.snapshots.graphs[0].x
         is_float = x is not None and x.is_floating_point()
@@ -164,3 +207,19 @@ class GraphPath:
             f"GraphPath({self.interpolation}, {len(self.times)} snapshots, "
             f"{len(self._graphs)} distinct, {self.num_nodes} nodes)"
         )
+
+
+def _edge_channels(snapshots: Snapshots) -> list[Snapshots]:
+    """For each column of `edge_attr`, the snapshots with it as their weights."""
+    columns = {}
+    for graph in set(snapshots.graphs):
+        if graph.edge_attr is None:
+            raise ValueError(
+                f"Snapshot {snapshots.graphs.index(graph)} has no edge features. "
+                "Give each Graph an edge_attr, or build it with Graph.from_relations."
+            )
+        columns[graph] = [graph.replace(edge_weight=column) for column in graph.edge_attr.T]
+    if len(set(map(len, columns.values()))) > 1:
+        raise ValueError("The snapshots' edge_attr differ in width. Give all the same channels.")
+    by_channel = zip(*(columns[graph] for graph in snapshots.graphs), strict=True)
+    return [Snapshots(snapshots.times, graphs) for graphs in by_channel]

@@ -45,11 +45,13 @@ def runge_kutta(
     grid: np.ndarray,
     times: np.ndarray,
     method: str,
+    read: Callable[[Tensor], Tensor] = torch.positive,
 ) -> Tensor:
     """States at the sorted `times`, of shape (len(times), *z.shape), from z at grid[0].
 
     `slope(k, θ, z)` is the derivative at the fraction θ of step k. Output comes from the
-    method's own continuous extension, so asking for it changes no step.
+    method's own continuous extension, so asking for it changes no step. `read` is a linear map
+    of the last dimension, applied to the output.
     """
     nodes, polynomials = TABLEAUS[method]
     sizes = np.diff(grid)
@@ -66,8 +68,8 @@ def runge_kutta(
         for node in nodes[1:]:
             slopes.append(slope(k, node, z.add(slopes[-1], alpha=node * h)))
         if len(output_shares):
-            outputs.append(output_shares @ torch.stack([z, *slopes]).flatten(1))
+            outputs.append(output_shares @ read(torch.stack([z, *slopes])).flatten(1))
         for weight, stage in zip(weights, slopes, strict=True):
             if weight:
                 z = z.add(stage, alpha=weight * h)
-    return torch.cat(outputs).view(len(times), *z.shape)
+    return torch.cat(outputs).view(len(times), *z.shape[:-1], -1)

@@ -7,6 +7,7 @@ from dgde_lab.tasks.datasets import Dataset, load
 from dgde_lab.tasks.forecast import Forecast
 from dgde_lab.tasks.links import LinkPrediction
 from dgde_lab.tasks.properties import GraphProperty
+from dgde_lab.tasks.realisations import UnseenRealisations
 from dgde_lab.tasks.registry import DataUnavailable, fetch
 from dgde_lab.tasks.stand_ins import conversations, labelled_graph
 from dgde_lab.tasks.temporal_path import TemporalPath, temporal_paths
@@ -24,6 +25,7 @@ __all__ = [
     "Task",
     "TemporalPath",
     "TrajectoryFit",
+    "UnseenRealisations",
     "conversations",
     "development_split",
     "fetch",

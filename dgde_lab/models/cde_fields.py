@@ -1,0 +1,153 @@
+"""The fields of GN-CDE and PENG-CDE: fusions of A and dA/ds, layers on them, further controls.
+
+Equation numbers are those of "Learning Dynamic Graph Embeddings with Neural Controlled
+Differential Equations". Messages follow edges, so the papers' ÃZ is ÃᵀZ here.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice
+from dgde_lab.models.cde import ACTIVATIONS, check_channels, split_batch
+from dgde_lab.models.equivariant import EquivariantFusion
+from dgde_lab.solvers import Drive
+
+
+class SumFusion(nn.Module):
+    """Ã = A·dt/ds + dA/ds, the form of the paper's experiments."""
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        return drive.graph_sum.propagate(z)
+
+
+class PremultipliedFusion(nn.Module):
+    """Ã = W₁ [A·dt/ds, dA/ds] W₂ with learned dense matrices (equation 8), starting as the sum."""
+
+    def __init__(self, num_nodes: int) -> None:
+        super().__init__()
+        self.left = nn.Parameter(torch.eye(num_nodes))
+        self.right = nn.Parameter(torch.eye(num_nodes).repeat(2, 1, 1))
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        def times(matrix: Tensor, z: Tensor) -> Tensor:
+            return (matrix @ split_batch(z, drive.path, len(matrix))).view_as(z)
+
+        from_graph = drive.graph.propagate(times(self.right[0], z))
+        from_change = drive.graph_change.propagate(times(self.right[1], z))
+        return times(self.left, from_graph * drive.dt + from_change)
+
+
+class FusedField(nn.Module):
+    """Equation 8: layers Z ← σ(Ã Z W + b·dt/ds), with ReLU between them and `activation` last.
+
+    There is a layer for each of `fusions`.
+    """
+
+    def __init__(self, channels: int, fusions: Sequence[nn.Module], activation: str) -> None:
+        super().__init__()
+        check_choice("activation", activation, ACTIVATIONS)
+        self.activation = activation
+        self.fusions: Any = nn.ModuleList(fusions)
+        self.layers: Any = nn.ModuleList(nn.Linear(channels, channels) for _ in fusions)
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        for depth, (linear, fusion) in enumerate(zip(self.layers, self.fusions, strict=True)):
+            z = self.layer(z.relu() if depth else z, linear, fusion, drive)
+        return ACTIVATIONS[self.activation](z)
+
+    def layer(self, z: Tensor, linear: nn.Linear, fusion: nn.Module, drive: Drive) -> Tensor:
+        # The bias belongs to the clock: while nothing moves, the state must not either.
+        bias = linear.bias if drive.dt else None
+        return nn.functional.linear(fusion(z, drive), linear.weight, bias)
+
+
+class ResidualField(FusedField):
+    """PENG-CDE's layers:  M = RMSNorm(Z) W + b,  Z ← M·dt/ds + ÃM."""
+
+    def layer(self, z: Tensor, linear: nn.Linear, fusion: nn.Module, drive: Drive) -> Tensor:
+        m = linear(_rms_norm(z))
+        return fusion(m, drive).add(m, alpha=drive.dt)
+
+
+class WarpInvariantField(FusedField):
+    """dZ/ds = L₂(dA/ds) tanh(g(Z, A)), where g are residual layers on L₁(A) alone.
+
+    It has no clock and is linear in dA/ds, so only the order of the changes counts, not their pace.
+    """
+
+    def __init__(self, channels: int, num_layers: int, maps: Iterable[str] | None) -> None:
+        super().__init__(channels, [EquivariantFusion(maps) for _ in range(num_layers)], "tanh")
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        (*inner, last), (*fusions, outermost) = self.layers, self.fusions
+        for linear, fusion in zip(inner, fusions, strict=True):
+            m = linear(_rms_norm(z))
+            z = (m + fusion.mix(m, drive, 1, 0)).relu()
+        return outermost.mix(last(_rms_norm(z)).tanh(), drive, 0, 1)
+
+
+def _rms_norm(z: Tensor) -> Tensor:
+    # It needs no scale of its own, since a linear map follows.
+    return nn.functional.rms_norm(z, z.shape[1:], eps=1e-5)
+
+
+class FullField(nn.Module):
+    """Equation 4: f(Z, A) has an output for each entry of dA and for dt, and meets them all."""
+
+    def __init__(self, channels: int, num_nodes: int, activation: str) -> None:
+        super().__init__()
+        check_choice("activation", activation, ACTIVATIONS)
+        self.num_nodes, self.activation = num_nodes, activation
+        self.layer = nn.Linear(channels, channels * (1 + num_nodes**2))
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        if len(z) != self.num_nodes:
+            raise ValueError(
+                f"The full contraction was built for {self.num_nodes} nodes, and the path has "
+                f"{len(z)}. Build it with num_nodes={len(z)}, or use fusion='sum'."
+            )
+        f = ACTIVATIONS[self.activation](self.layer(drive.graph.propagate(z))).view(*z.shape, -1)
+        return f[..., 0] * drive.dt + f[..., 1:] @ drive.graph_change.to_dense().flatten()
+
+
+class FeatureControlled(nn.Module):
+    """Equation 11: adds g(Z, A)·dX/ds to a field, where X are the path's node features."""
+
+    def __init__(self, field: nn.Module, channels: int, control_channels: int) -> None:
+        super().__init__()
+        self.field = field
+        self.layer = nn.Linear(2 * channels, channels * control_channels)
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        g = self.layer(torch.cat([z, drive.graph.propagate(z)], 1)).tanh()
+        return self.field(z, drive) + contract_features(g.view(*z.shape, -1), drive)
+
+
+class EdgeControlled(nn.Module):
+    """Equation 11: adds Σₖ (Eₖ·dt/ds + dEₖ/ds) tanh(ZWₖ + bₖ), where Eₖ holds edge feature k.
+
+    If the features are types, each type of edge has its own weights, as in a relational GCN.
+    """
+
+    def __init__(self, field: nn.Module, channels: int, edge_channels: int, timed: bool) -> None:
+        super().__init__()
+        self.field, self.edge_channels, self.timed = field, edge_channels, timed
+        self.layer = nn.Linear(channels, channels * edge_channels)
+
+    def forward(self, z: Tensor, drive: Drive) -> Tensor:
+        check_channels("edge_channels", self.edge_channels, len(drive.edge_channels))
+        slope, messages = self.field(z, drive), self.layer(z).tanh().chunk(self.edge_channels, 1)
+        for edges, message in zip(drive.edge_channels, messages, strict=True):
+            slope = slope + (edges.graph_sum if self.timed else edges.graph_change).propagate(
+                message
+            )
+        return slope
+
+
+def contract_features(matrices: Tensor, drive: Drive) -> Tensor:
+    """Each node's (hidden, channels) matrix times its own dX/ds."""
+    check_channels("control_channels", matrices.shape[-1], drive.path.feature_channels)
+    return (matrices * drive.feature_change[:, None]).sum(2)

@@ -1,0 +1,128 @@
+"""Learning a system's law from some of its runs, and being tested on others."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice
+from dgde_lab.dynamics import realisations
+from dgde_lab.graphs import Snapshots, disjoint_union
+from dgde_lab.solvers import GraphPath
+from dgde_lab.tasks.base import SPLITS, Task
+
+
+class _Batch(NamedTuple):
+    """Runs with the same times, side by side."""
+
+    path: GraphPath
+    states: Tensor  # (times, nodes of all runs, channels)
+
+
+class UnseenRealisations(Task):
+    """From a run's first state and its graphs, predict its states; the test runs are new ones.
+
+    Each split is a list of `Snapshots` with the states in `x`. They may differ in graph, size and
+    times. The model sees states standardised over the training runs, and the score is the MSE in
+    the original units. Persistence repeats the first state. The mean trajectory gives every node
+    the training runs' mean at that time.
+    """
+
+    metric = "MSE"
+    anneal = True
+    validate_every = 10
+
+    def __init__(
+        self,
+        train: Sequence[Snapshots],
+        validation: Sequence[Snapshots],
+        test: Sequence[Snapshots],
+        interpolation: str = "natural_cubic",
+    ) -> None:
+        self.runs = dict(zip(SPLITS, map(list, (train, validation, test)), strict=True))
+        if not all(self.runs.values()):
+            raise ValueError(f"Each of {SPLITS} needs a list with at least one run.")
+        self.interpolation = interpolation
+        self._batches = {split: self._batched(runs) for split, runs in self.runs.items()}
+        states = torch.cat([batch.states.flatten(0, 1) for batch in self._batches["train"]])
+        self.mean, spread = states.mean(0), states.std(0)
+        self.scale = spread + (spread == 0)
+
+    @classmethod
+    def simulated(
+        cls,
+        system: str,
+        graph: str = "small_world",
+        num_nodes: int = 100,
+        seed: int = 0,
+        *,
+        counts: Sequence[int] = (4, 4, 8),
+        interpolation: str = "natural_cubic",
+        **options: Any,
+    ) -> Self:
+        """`counts` runs for the three splits. The other keywords go to `simulate`."""
+        train, validation, test = (
+            realisations(system, graph, num_nodes, count, 3 * seed + k, **options)
+            for k, count in enumerate(counts)
+        )
+        return cls(train, validation, test, interpolation)
+
+    def predict(self, model: nn.Module, run: Snapshots, t: Any = None) -> Tensor:
+        """The states of any run, in the original units, at its own times or at `t`."""
+        return self._predict(model, run.x[0], GraphPath(run, self.interpolation), t)
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        yield self._error(model, self._batches["train"]) / self.scale.square().mean()
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, split: str | Sequence[Snapshots] = "test") -> float:
+        """The MSE on a split, or on any other runs, such as those on larger graphs."""
+        return float(self._error(model, self._chosen(split)))
+
+    def baselines(self, split: str | Sequence[Snapshots] = "test") -> dict[str, float]:
+        batches = self._chosen(split)
+        guesses = {
+            "persistence": [batch.states[0] for batch in batches],
+            "mean trajectory": [self._mean_at(batch.path.elapsed) for batch in batches],
+        }
+        return {name: float(_mse(guess, batches)) for name, guess in guesses.items()}
+
+    def _predict(self, model: nn.Module, x0: Tensor, path: GraphPath, t: Any = None) -> Tensor:
+        start = (x0.to(self.mean) - self.mean) / self.scale
+        return model(start, path, path.times if t is None else t) * self.scale + self.mean
+
+    def _error(self, model: nn.Module, batches: list[_Batch]) -> Tensor:
+        return _mse([self._predict(model, b.states[0], b.path) for b in batches], batches)
+
+    def _mean_at(self, elapsed: np.ndarray) -> Tensor:
+        curves = [
+            [np.interp(elapsed, (run.times - run.times[0]).cpu(), x) for x in run.x.mean(1).T.cpu()]
+            for run in self.runs["train"]
+        ]
+        return torch.from_numpy(np.mean(curves, 0).T[:, None])
+
+    def _chosen(self, split: str | Sequence[Snapshots]) -> list[_Batch]:
+        if not isinstance(split, str):
+            return self._batched([split] if isinstance(split, Snapshots) else split)
+        check_choice("split", split, SPLITS)
+        return self._batches[split]
+
+    def _batched(self, runs: Sequence[Snapshots]) -> list[_Batch]:
+        by_times: dict[tuple[float, ...], list[Snapshots]] = {}
+        for run in runs:
+            if not run.x.isfinite().all():
+                raise ValueError("Every snapshot's x is a target here, so it must be finite.")
+            by_times.setdefault(tuple(run.times.tolist()), []).append(run)
+        batches = []
+        for times, group in by_times.items():
+            moments = zip(*(run.graphs for run in group), strict=True)
+            together = Snapshots(times, map(disjoint_union, moments))
+            batches.append(_Batch(GraphPath(together, self.interpolation), together.x * 1.0))
+        return batches
+
+
+def _mse(guesses: list[Tensor], batches: list[_Batch]) -> Tensor:
+    errors = [g - batch.states.to(g) for g, batch in zip(guesses, batches, strict=True)]
+    return torch.cat([error.flatten() for error in errors]).square().mean()
