@@ -5,14 +5,18 @@ from os import PathLike
 import torch
 
 from dgde_lab._checks import check_choice
-from dgde_lab.experiments import ctan, frond, gncde, phdgn
+from dgde_lab.experiments import ctan, frond, gncde, pengcde, phdgn, real_tasks
 from dgde_lab.experiments.results import Results, load_results, result_path
 from dgde_lab.experiments.runner import FORMAT, SIZES, Runner, environment, read_record
 from dgde_lab.training import resolve_device
 
 __all__ = ["EXPERIMENTS", "SIZES", "Results", "load_results", "reproduce"]
 
-EXPERIMENTS = gncde.EXPERIMENTS | frond.EXPERIMENTS | phdgn.EXPERIMENTS | ctan.EXPERIMENTS
+EXPERIMENTS = {
+    name: experiment
+    for module in (gncde, pengcde, real_tasks, frond, phdgn, ctan)
+    for name, experiment in module.EXPERIMENTS.items()
+}
 
 
 def reproduce(

@@ -63,7 +63,7 @@ def _rule_reports(task: LinkPrediction) -> dict[str, Any]:
     return {rule: task.report(rule).stack() for rule in RULES}
 
 
-def _link_measures(model: Any, task: LinkPrediction) -> dict[str, tuple[float, dict[str, float]]]:
+def _link_measures(model: Any, task: LinkPrediction, settings: Settings) -> Settings:
     """Named as in "historical unseen MRR"."""
     rules = _rule_reports(task)
     return {

@@ -1,6 +1,7 @@
 """The GN-CDE paper's experiments, and forecasting on England COVID."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import product
 from typing import Any
 
@@ -14,12 +15,17 @@ from dgde_lab.graphs import FAMILIES
 from dgde_lab.solvers import INTERPOLATIONS
 from dgde_lab.tasks import Forecast, Task, TrajectoryFit, load
 
-MODELS: dict[str, type[nn.Module]] = {
+PATH_MODELS: dict[str, Callable[..., nn.Module]] = {
     "GN-CDE": models.GNCDE,
     "graph ODE": models.GraphODE,
     "Neural CDE": models.NeuralCDE,
     "STG-NCDE": models.STGNCDE,
+    "PENG-CDE": models.PENGCDE,
+    "pre-multiplied": partial(models.GNCDE, fusion="premultiplied"),
+    "DCRNN": models.DCRNN,
+    "DCRNN with Δt": partial(models.DCRNN, time_aware=True),
 }
+MODELS = list(PATH_MODELS)[:4]  # those of the GN-CDE paper
 # Every model chooses among the same candidates.
 _CANDIDATES = [
     {"activation": activation, "operator": operator}
@@ -30,14 +36,19 @@ _CANDIDATES = [
 
 
 def build_model(
-    name: str, num_nodes: int, width: int = 20, control_channels: int = 0, **options: Any
+    name: str,
+    num_nodes: int,
+    width: int = 20,
+    control_channels: int = 0,
+    channels: tuple[int, int] = (1, 1),
+    **options: Any,
 ) -> nn.Module:
-    """One of `MODELS`, from one channel to one, given only the options that it takes."""
-    if name == "STG-NCDE":
-        options["num_nodes"] = num_nodes
+    """One of `PATH_MODELS`, with these `channels` in and out, given only the options it takes."""
+    if name.startswith("DCRNN"):
+        options = {k: v for k, v in options.items() if k == "node_embeddings"}
     if name != "graph ODE":
         options["control_channels"] = control_channels
-    return MODELS[name](1, width, 1, **options)
+    return PATH_MODELS[name](channels[0], width, channels[1], num_nodes=num_nodes, **options)
 
 
 def _model(settings: Settings, num_nodes: int, control_channels: int = 0) -> nn.Module:
@@ -77,8 +88,7 @@ def _compare_interpolations(runner: Runner, num_nodes: int, epochs: int, seeds: 
 
 def _chosen_on_the_grid(experiment: str, **where: str) -> Settings:
     """The activation and operator that validation chose in a stored experiment."""
-    runs = (run["settings"] for run in load_results(experiment).record["runs"])
-    final = next(s for s in runs if (where | {"stage": "final"}).items() <= s.items())
+    final = load_results(experiment).settings(**where)
     return {name: final[name] for name in ("activation", "operator")}
 
 

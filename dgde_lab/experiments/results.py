@@ -45,7 +45,7 @@ class Results:
         baselines: dict[str, dict[int, float]] = {}
         for run in self.record["runs"]:
             settings = run["settings"]
-            if (where | {"stage": "final"}).items() <= settings.items():
+            if (where | {"stage": "final"}).items() <= settings.items() and split in run["scores"]:
                 models.setdefault(settings[by], []).append(run["scores"][split])
                 for name, score in run["baselines"][split].items():
                     baselines.setdefault(name, {})[settings["seed"]] = score
@@ -54,6 +54,13 @@ class Results:
                 f"No final run has the settings {where}. See .summary() for those run."
             )
         return models | {name: list(by_seed.values()) for name, by_seed in baselines.items()}
+
+    def settings(self, **where: object) -> Settings:
+        """What the final runs with these settings were given, but for their stage and seed."""
+        for run in self.record["runs"]:
+            if (where | {"stage": "final"}).items() <= run["settings"].items():
+                return {k: v for k, v in run["settings"].items() if k not in ("stage", "seed")}
+        raise ValueError(f"No final run has the settings {where}. See .summary() for those run.")
 
     def __repr__(self) -> str:
         return f"Results({self.command}: {len(self.record['runs'])} runs)"

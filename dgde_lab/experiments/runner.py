@@ -31,7 +31,7 @@ class Experiment:
     build: Callable[[Settings], tuple[nn.Module, Task]]
     splits: tuple[str, ...] = ()  # scored besides validation and test
     # Further measures of a final run: for each, the model's score and the trivial baselines'.
-    measures: Callable[[Any, Any], dict[str, tuple[float, dict[str, float]]]] | None = None
+    measures: Callable[[Any, Any, Settings], Settings] | None = None
 
 
 class Runner:
@@ -41,7 +41,7 @@ class Runner:
         self, experiment: Experiment, record: Settings, path: Path, device: torch.device
     ) -> None:
         self.experiment, self.record, self.path, self.device = experiment, record, path, device
-        self.count = 0
+        self.count, self._higher_is_better = 0, False
 
     def run(self, **settings: Any) -> Settings:
         """The scores of one run. `settings` name its stage, seed and epochs, and feed `build`."""
@@ -50,6 +50,9 @@ class Runner:
         for saved in self.record["runs"]:
             if saved["settings"] == settings:
                 print(f"{label} (already done)")
+                self._higher_is_better = saved.get(
+                    "higher_is_better", self.record["higher_is_better"]
+                )
                 return saved["scores"]
         print(label, flush=True)
         torch.manual_seed(settings["seed"])
@@ -69,12 +72,15 @@ class Runner:
         scores = {split: task.score(model, split) for split in splits}
         baselines = {split: task.baselines(split) for split in splits}
         if self.experiment.measures and not tuning:
-            for name, pair in self.experiment.measures(model, task).items():
+            for name, pair in self.experiment.measures(model, task, settings).items():
                 scores[name], baselines[name] = pair
         self.record["metric"], self.record["higher_is_better"] = task.metric, task.higher_is_better
+        self._higher_is_better = task.higher_is_better
         self.record["runs"].append(
             {
                 "settings": settings,
+                "metric": task.metric,
+                "higher_is_better": task.higher_is_better,
                 "scores": {k: float(f"{v:.6g}") if v == v else None for k, v in scores.items()},
                 "baselines": baselines,
                 "best_epoch": result.best_epoch,
@@ -98,7 +104,7 @@ class Runner:
             runs = [self.run(stage="tuning", seed=k, **shared | candidate) for k in range(seeds)]
             if all(scores["validation"] is not None for scores in runs):
                 scored.append((sum(scores["validation"] for scores in runs) / seeds, candidate))
-        choose = max if self.record["higher_is_better"] else min
+        choose = max if self._higher_is_better else min
         return choose(scored, key=lambda pair: pair[0])
 
     def final(self, seeds: Iterable[int], **settings: Any) -> list[Settings]:

@@ -213,7 +213,7 @@ def recalibration(
     error = mae(forecasts)
     rivals = [
         Line(days, mae([guess[name] for guess in trivial]), name, theme.GREY, 1.5, dash)
-        for name, dash in zip(trivial[0], ("dot", "dash"), strict=True)
+        for name, dash in {"persistence": "dot", "moving average": "dash"}.items()
     ]
     by_size = values.sum(0).argsort(descending=True).tolist()
     top = 1.15 * max(*error, *(max(line.y) for line in rivals))

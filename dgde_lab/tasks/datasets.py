@@ -71,6 +71,30 @@ def _epidemic_stand_in() -> Dataset:
     return Dataset("epidemic (generated stand-in)", stand_ins.epidemic(), is_real=False)
 
 
+def _twitter_tennis(files: dict[str, Path]) -> Dataset:
+    content = json.loads(files["twitter_tennis_rg17.json"].read_bytes())
+    dtype, periods = torch.get_default_dtype(), range(content["time_periods"])
+    graphs = [
+        Graph(
+            as_tensor(period["edges"]).T,
+            len(period["y"]),
+            as_tensor(period["weights"]),
+            as_tensor(period["y"]).to(dtype).log1p()[:, None],
+        )
+        for period in (content[str(k)] for k in periods)
+    ]
+    return Dataset("Twitter tennis", Snapshots(periods, graphs))
+
+
+def _mentions_stand_in() -> Dataset:
+    return Dataset("mentions (generated stand-in)", stand_ins.mentions(), is_real=False)
+
+
+def _bitcoin_otc(files: dict[str, Path]) -> Dataset:
+    (ratings,) = files.values()
+    return Dataset("Bitcoin OTC", read_events(ratings, source=0, target=1, weight=2, time=3))
+
+
 def _labelled(title: str, read: Any, files: dict[str, Path]) -> Dataset:
     graph, splits = read(files)
     return Dataset(title, graph, graph.y, splits=splits)
@@ -95,6 +119,8 @@ _LOADERS: dict[str, tuple[Callable[[dict[str, Path]], Dataset], Callable[[], Dat
     "workplace2015": (partial(_workplace, "SocioPatterns workplace 2015"), _office_stand_in),
     "collegemsg": (_collegemsg, _messages_stand_in),
     "england_covid": (_england_covid, _epidemic_stand_in),
+    "twitter_tennis": (_twitter_tennis, _mentions_stand_in),
+    "bitcoin_otc": (_bitcoin_otc, _messages_stand_in),
     "minesweeper": (
         partial(_labelled, "Minesweeper", benchmarks.read_minesweeper),
         _minefield_stand_in,

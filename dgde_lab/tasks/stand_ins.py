@@ -67,6 +67,21 @@ def epidemic(num_nodes: int = 129, num_days: int = 61, seed: int = 0) -> Snapsho
     return Snapshots(np.arange(num_days), graphs)
 
 
+def mentions(num_nodes: int = 200, num_periods: int = 120, seed: int = 0) -> Snapshots:
+    """Who mentions whom, on a cycle of eight periods; `x` is log(1 + mentions received)."""
+    rng = np.random.default_rng(seed)
+    fame, graphs = rng.pareto(1.2, num_nodes), []
+    for period in range(num_periods):
+        count = rng.poisson(num_nodes * (1.1 + np.sin(np.pi * period / 4)))
+        dst = rng.choice(num_nodes, count, p=fame / fame.sum())
+        events = Events(
+            rng.integers(num_nodes, size=count), dst, np.zeros(count), num_nodes=num_nodes
+        )
+        received = events.dst.bincount(minlength=num_nodes).log1p()
+        graphs.append(events.to_graph().replace(x=received[:, None]))
+    return Snapshots(range(num_periods), graphs)
+
+
 def minefield(side: int = 100, seed: int = 0) -> Graph:
     """A fifth of the cells hold a mine. Half show how many neighbours do, one-hot from channel 1;
     the others have only channel 0 set."""

@@ -1,0 +1,92 @@
+"""PENG-CDE: memory on 100,000 nodes, time against edges, and time against the dense form."""
+
+import resource
+import subprocess
+import sys
+from collections.abc import Callable
+
+import torch
+from timing import median_seconds, report
+from torch import Tensor
+
+import dgde_lab as dg
+
+TIMES = torch.linspace(0, 2, 120, dtype=torch.float64)  # 20 steps of 0.1
+
+
+def changing_graph(num_nodes: int, num_edges: int, rewired: float = 0.02) -> dg.GraphPath:
+    """120 snapshots, 12 distinct. Each change replaces this share of the directed edges."""
+    torch.manual_seed(0)
+    edges, graphs = torch.randint(num_nodes, (2, num_edges)), []
+    for _ in range(12):
+        graphs += [dg.Graph(edges, num_nodes)] * 10
+        kept = torch.rand(num_edges) >= rewired
+        edges = edges.where(kept, torch.randint(num_nodes, (2, num_edges)))
+    return dg.GraphPath(dg.Snapshots(TIMES, graphs))
+
+
+def training_step(forward: Callable[[], Tensor]) -> Callable[[], None]:
+    def step() -> None:
+        optimizer.zero_grad()
+        forward().square().mean().backward()
+        optimizer.step()
+
+    return step
+
+
+def sparse_form(path: dg.GraphPath) -> Callable[[], Tensor]:
+    x0 = torch.linspace(-1, 1, path.num_nodes)[:, None]
+    return lambda: model(x0, path, TIMES)
+
+
+class DenseFusion(torch.nn.Module):
+    """Forms Ã in as few passes over n × n numbers as we know how: the 13 small maps are folded."""
+
+    def __init__(self, weights: Tensor) -> None:
+        super().__init__()
+        self.weights = weights
+
+    def forward(self, z: Tensor, drive: dg.solvers.Drive) -> Tensor:
+        if drive.s not in dense_matrices:  # the path is data, so this is done once
+            a, change = drive.graph.to_dense(), drive.graph_change.to_dense()
+            dense_matrices[drive.s] = torch.stack([a, a.T, change, change.T]).flatten(1)
+        n, w = len(z), self.weights
+        rest = torch.nn.functional.pad(w[:, 2:], (0, 2)).view(2, 3, 5)
+        d, u, v = torch.einsum("nmk,mjk->jn", drive.summaries.view(n, 2, 5), rest)
+        fused = (w[:, :2].flatten() @ dense_matrices[drive.s]).view(n, n) + (u[:, None] + v) / n
+        return fused.T @ z + d[:, None] * z
+
+
+torch.manual_seed(0)
+model = dg.models.PENGCDE(1, 16, 1, method="euler")
+optimizer = torch.optim.Adam(model.parameters(), lr=1e-3)
+dense_matrices: dict[float, Tensor] = {}
+
+if sys.argv[1:]:
+    rewired = float(sys.argv[1])
+    step = training_step(sparse_form(changing_graph(100_000, 800_000, rewired)))
+    (seconds,) = median_seconds(step, rounds=1)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(f"100,000 nodes, {rewired:.0%} rewired at a change: peak {peak:.2f} GB, {seconds:.0f} s")
+    sys.exit()
+
+for share in ("0.02", "1"):  # each in a process of its own, whose peak is its own
+    subprocess.run([sys.executable, __file__, share], check=True)
+
+steps = [training_step(sparse_form(changing_graph(10_000, count))) for count in (80_000, 800_000)]
+report("10,000 nodes, against ten times the edges", *median_seconds(*steps, rounds=3))
+
+ours, fusions = sparse_form(changing_graph(2_048, 16_384)), model.field.fusions
+for fusion in fusions:
+    torch.nn.init.normal_(fusion.weights, std=0.2)
+
+
+def dense_form() -> Tensor:
+    model.field.fusions = torch.nn.ModuleList(DenseFusion(fusion.weights) for fusion in fusions)
+    output, model.field.fusions = ours(), fusions
+    return output
+
+
+torch.testing.assert_close(ours(), dense_form(), rtol=1e-3, atol=1e-3)
+steps = [training_step(ours), training_step(dense_form)]
+report("2,048 nodes, against the dense form", *median_seconds(*steps, rounds=3))

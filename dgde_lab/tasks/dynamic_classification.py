@@ -1,0 +1,137 @@
+"""Classifying the nodes of a graph that changes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import as_indices
+from dgde_lab.graphs import Snapshots
+from dgde_lab.tasks.benchmarks import random_split
+from dgde_lab.tasks.windows import WindowTask, stacked
+
+_HIDDEN_SHARE = 0.3
+
+
+class DynamicClassification(WindowTask):
+    """From a window of graphs and the labels of half the nodes, predict those of the others.
+
+    `labels` is (n,), or (snapshots, n) if they change; −1 is unknown. Both time and nodes are
+    split: the test is on later windows and on 30% of the nodes, whose labels no model ever sees.
+    The training nodes' labels at the window's end are inputs; a random 30% of them are hidden in
+    each update, and asked for. Only nodes with an edge in the window are scored.
+
+    The neighbours' vote takes the label with most weight among a node's labelled neighbours in
+    the window. The linear regression maps those shares to the classes.
+    """
+
+    metric = "accuracy"
+    higher_is_better = True
+    epochs = 150
+    anneal = True
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        labels: Any,
+        history: int = 7,
+        interpolation: str = "linear",
+        seed: int = 0,
+        *,
+        edge_features: bool = False,
+    ) -> None:
+        super().__init__(snapshots, history, 1, interpolation, edge_features)
+        self._describe_nodes()
+        labels, n = as_indices("labels", labels), snapshots.num_nodes
+        if labels.shape not in ((n,), (len(snapshots), n)) or labels.max() < 1:
+            raise ValueError(
+                f"labels must have shape ({n},) or ({len(snapshots)}, {n}), and number at least "
+                f"two classes from 0. These have shape {tuple(labels.shape)}."
+            )
+        self.labels = labels.to(self.features.device).expand(len(snapshots), n)
+        self.out_channels = int(labels.max()) + 1
+        self.in_channels += self.out_channels
+        self.nodes = random_split(n, seed, 0.5, 0.2)
+        self._weights = stacked(snapshots.graphs)
+        self._contacts: dict[int, Any] = {}
+        for split, targets in self.splits.items():
+            if not self._asked(targets, split).any():
+                raise ValueError(
+                    f"No labelled node of the {split} split has an edge in its windows. "
+                    "Label more nodes, lengthen the history, or try another seed."
+                )
+
+    def predict(self, model: nn.Module, split: str = "test") -> Tensor:
+        """Logits for every node after each window of a split: (targets, n, classes)."""
+        batches = self._batches(split)
+        return torch.cat([self._logits(model, batch, self._known(batch)) for batch in batches])
+
+    def baseline_logits(self, split: str = "test") -> dict[str, Tensor]:
+        train, asked = self.splits["train"], self._asked(self.splits["train"], "train")
+        votes, seen = self._votes(sum(self._batches(split), [])), self._votes(train)[asked]
+        classes = self._one_hot(self.labels[train][asked])
+        fitted = torch.linalg.pinv(nn.functional.pad(seen, (0, 1), value=1)) @ classes
+        shares = classes.mean(0).expand_as(votes)
+        return {
+            "majority class": shares,
+            "neighbours' vote": votes + 1e-6 * shares,
+            "linear regression": votes @ fitted[:-1] + fitted[-1],
+        }
+
+    def accuracy(self, logits: Tensor, split: str = "test") -> float:
+        targets = self.splits[split]
+        correct = (logits.argmax(2) == self.labels[targets])[self._asked(targets, split)]
+        return float(correct.double().mean()) if logits.isfinite().all() else torch.nan
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, split: str = "test") -> float:
+        return self.accuracy(self.predict(model, split), split)
+
+    def baselines(self, split: str = "test") -> dict[str, float]:
+        return {name: self.accuracy(v, split) for name, v in self.baseline_logits(split).items()}
+
+    def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:
+        known = self._known(targets)
+        hidden = torch.rand_like(known[..., 0]) < _HIDDEN_SHARE
+        logits = self._logits(model, targets, known * ~hidden[..., None])
+        asked = hidden & self._asked(targets, "train")
+        total = nn.functional.cross_entropy(
+            logits[asked], self.labels[targets][asked], reduction="sum"
+        )
+        return total / asked.sum().clamp(min=1)
+
+    def _logits(self, model: nn.Module, targets: list[int], known: Tensor) -> Tensor:
+        first = self.features[self._windows(targets)[:, 0].tolist()]
+        # A one-hot label would be faint beside standardised features.
+        return self._run(model, targets, x0=torch.cat([first, 3 * known], 2))
+
+    def _known(self, targets: list[int]) -> Tensor:
+        """(targets, n, classes): the training nodes' labels at each window's end, one-hot."""
+        latest = self.labels[[target - 1 for target in targets]]
+        return self._one_hot(latest) * self._members("train")[:, None]
+
+    def _one_hot(self, labels: Tensor) -> Tensor:
+        return nn.functional.one_hot(labels + 1, self.out_channels + 1)[..., 1:].to(self.features)
+
+    def _members(self, split: str) -> Tensor:
+        nodes = torch.arange(self.labels.shape[1], device=self.labels.device)
+        return torch.isin(nodes, self.nodes[split].to(nodes))
+
+    def _asked(self, targets: list[int], split: str) -> Tensor:
+        met = np.stack([self._in_window(target).sum(1) > 0 for target in targets])
+        active = torch.from_numpy(met).to(self.labels.device)
+        return active & self._members(split) & (self.labels[targets] >= 0)
+
+    def _votes(self, targets: list[int]) -> Tensor:
+        known = zip(targets, self._known(targets).numpy(force=True), strict=True)
+        votes = torch.from_numpy(np.stack([self._in_window(k) @ labels for k, labels in known]))
+        return nn.functional.normalize(votes.to(self.features), p=1, dim=2)
+
+    def _in_window(self, target: int) -> Any:
+        """The weight between each two nodes, over the window and in either direction."""
+        if target not in self._contacts:
+            n = self.snapshots.num_nodes
+            total: Any = sum(self._weights[k * n : (k + 1) * n] for k in self._windows([target])[0])
+            self._contacts[target] = total + total.T
+        return self._contacts[target]

@@ -1,0 +1,142 @@
+"""Predicting which pairs are joined in the next snapshot."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_count
+from dgde_lab.graphs import Snapshots
+from dgde_lab.tasks.windows import WindowTask, stacked
+
+
+class Pairs(NamedTuple):
+    """Candidates for an edge. `window` is the place of each one's target in its batch."""
+
+    window: Tensor
+    source: Tensor
+    target: Tensor
+    past: Tensor  # (pairs, history): log(1 + weight) in each snapshot of the window
+    is_edge: Tensor
+
+
+class NextLinks(WindowTask):
+    """Tell each edge of the next snapshot from a pair with the same source that has none.
+
+    A node's output is read as vectors u and v of length `rank`, and a weight α for each snapshot
+    of the window. The logit of i → j is  uᵢ·vⱼ + Σₖ (1 + αᵢₖ + αⱼₖ) log(1 + Aₖ[i, j]).  Without
+    `pair_history` it is uᵢ·vⱼ alone. The score is the average precision, with one random negative
+    for each edge; `seed` draws those of validation and test. Loops are left out.
+    """
+
+    metric = "AP"
+    higher_is_better = True
+    epochs = 100
+    anneal = True
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        history: int = 7,
+        interpolation: str = "linear",
+        seed: int = 0,
+        *,
+        rank: int = 8,
+        pair_history: bool = True,
+        edge_features: bool = False,
+    ) -> None:
+        super().__init__(snapshots, history, 1, interpolation, edge_features)
+        check_count("rank", rank)
+        self._describe_nodes()
+        self.seed, self.rank, self.pair_history = seed, rank, pair_history
+        self.out_channels = 2 * rank + history * pair_history
+        self._weights = stacked(snapshots.graphs)
+        for split, targets in self.splits.items():
+            if not len(self._pairs(targets, seed).source):
+                raise ValueError(
+                    f"The {split} split has no edge, or no absent pair to tell one from. "
+                    "Choose another window, or pass skip_empty=True to to_snapshots."
+                )
+
+    def pairs(self, split: str = "test") -> Pairs:
+        """A split's edges and negatives, in the order of `predict`."""
+        return self._pairs(sum(self._batches(split), []), self.seed)
+
+    def predict(self, model: nn.Module, split: str = "test") -> Tensor:
+        """A logit for each of `pairs(split)`."""
+        output = torch.cat([self._run(model, batch) for batch in self._batches(split)])
+        return self._logits(output, self.pairs(split))
+
+    def baseline_scores(self, split: str = "test") -> dict[str, Tensor]:
+        past = self.pairs(split).past
+        return {
+            "persistence": past[:, -1],
+            "moving average": past.expm1().mean(1),
+            "linear regression": past @ self._lag_weights.to(past),
+        }
+
+    @torch.no_grad()
+    def score(self, model: nn.Module, split: str = "test") -> float:
+        return self._precision(self.predict(model, split), split)
+
+    def baselines(self, split: str = "test") -> dict[str, float]:
+        return {name: self._precision(v, split) for name, v in self.baseline_scores(split).items()}
+
+    def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:
+        pairs = self._pairs(targets, int(torch.randint(2**31, (), device="cpu")))
+        logits = self._logits(self._run(model, targets), pairs)
+        total = nn.functional.binary_cross_entropy_with_logits(
+            logits, pairs.is_edge, reduction="sum"
+        )
+        return total / max(len(logits), 1)
+
+    def _logits(self, output: Tensor, pairs: Pairs) -> Tensor:
+        sizes = [self.rank, self.rank, self.out_channels - 2 * self.rank]
+        u, _, of_source = output[pairs.window, pairs.source].split(sizes, 1)
+        _, v, of_target = output[pairs.window, pairs.target].split(sizes, 1)
+        logits = (u * v).sum(1)
+        if self.pair_history:
+            logits = logits + ((1 + of_source + of_target) * pairs.past).sum(1)
+        return logits
+
+    @cached_property
+    def _lag_weights(self) -> Tensor:
+        pairs = self.pairs("train")
+        design = nn.functional.pad(pairs.past, (0, 1), value=1)
+        return (torch.linalg.pinv(design) @ pairs.is_edge)[:-1]
+
+    def _precision(self, scores: Tensor, split: str) -> float:
+        from sklearn.metrics import average_precision_score
+
+        if not scores.isfinite().all():
+            return torch.nan
+        return float(average_precision_score(self.pairs(split).is_edge.cpu(), scores.cpu()))
+
+    def _pairs(self, targets: list[int], seed: int) -> Pairs:
+        n = self.snapshots.num_nodes
+        found = [self._candidates(k, np.random.default_rng([seed, k])) for k in targets]
+        window = np.arange(len(targets)).repeat([part.shape[1] for part in found])
+        source, target, is_edge = np.concatenate(found, 1)
+        rows = self._windows(targets)[window] * n + source[:, None]
+        past = np.zeros(rows.shape)
+        if rows.size:
+            past[:] = self._weights[rows.ravel(), target.repeat(self.history)].reshape(rows.shape)
+        indices = (torch.from_numpy(v).to(self.features.device) for v in (window, source, target))
+        values = (torch.from_numpy(v).to(self.features) for v in (np.log1p(past), is_edge))
+        return Pairs(*indices, *values)
+
+    def _candidates(self, k: int, rng: np.random.Generator) -> np.ndarray:
+        """Rows of sources, targets and labels. A source that is joined to everyone is left out."""
+        n = self.snapshots.num_nodes
+        edges = self._weights[k * n : (k + 1) * n]
+        source, target = np.array(edges.nonzero(), np.int64)
+        kept = np.diff(edges.indptr)[source] < n - 1
+        source, target = source[kept], target[kept]
+        taken = np.r_[source * n + target, np.arange(n) * (n + 1)]
+        other, todo = target.copy(), np.arange(len(source))
+        while len(todo):
+            other[todo] = rng.integers(n, size=len(todo))
+            todo = todo[np.isin(source[todo] * n + other[todo], taken)]
+        return np.stack([np.tile(source, 2), np.r_[target, other], np.repeat([1, 0], len(source))])

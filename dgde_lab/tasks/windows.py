@@ -1,0 +1,161 @@
+"""What the tasks on real snapshots share: each prediction is made from a window of the past."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from torch import Tensor, nn
+
+from dgde_lab._checks import check_choice, check_count
+from dgde_lab.graphs import Graph, Snapshots, disjoint_union
+from dgde_lab.solvers import INTERPOLATIONS, GraphPath
+from dgde_lab.tasks.base import SPLITS, Task
+
+_NODES_PER_BATCH = 8_192
+_KEPT_PATHS = 64
+
+
+class WindowTask(Task):
+    """Predict something `horizon` snapshots after a window of `history` snapshots.
+
+    Each window is a path of its own and ends at its last observation, so no spline can reach the
+    target. The model's clock counts snapshots. The targets, numbered as the snapshots are, are
+    split by time: 60%, 20% and 20%. Several windows are solved side by side.
+
+    Build a model with this task's `in_channels`, `out_channels` and `control_channels`; and with
+    `edge_features`, which makes the snapshots' `edge_attr` a control too, its `edge_channels`.
+    """
+
+    in_channels: int
+    out_channels: int
+    control_channels: int
+    features: Tensor  # (snapshots, n, control_channels)
+
+    def __init__(
+        self,
+        snapshots: Snapshots,
+        history: int,
+        horizon: int,
+        interpolation: str,
+        edge_features: bool,
+        splits: Sequence[Sequence[int]] | None = None,
+    ) -> None:
+        if not isinstance(snapshots, Snapshots):
+            raise TypeError(
+                f"This task takes Snapshots, not {type(snapshots).__name__}. "
+                "Make them with events.to_snapshots(window)."
+            )
+        check_count("history", history, minimum=2)
+        check_count("horizon", horizon)
+        check_choice("interpolation", interpolation, INTERPOLATIONS)
+        targets = np.arange(history + horizon - 1, len(snapshots))
+        if splits is None and len(targets) < 5:
+            raise ValueError(
+                f"history={history} and horizon={horizon} need at least {history + horizon + 4} "
+                f"snapshots, and there are {len(snapshots)}. Shorten the history."
+            )
+        parts = splits or np.split(targets, [round(0.6 * len(targets)), round(0.8 * len(targets))])
+        self.splits = {name: list(map(int, part)) for name, part in zip(SPLITS, parts, strict=True)}
+        self.snapshots, self.interpolation = snapshots, interpolation
+        self.history, self.horizon = history, horizon
+        self.batch_size = max(1, _NODES_PER_BATCH // snapshots.num_nodes)
+        self._training_period = slice(self.splits["train"][-1] + 1)
+        self._graphs = self._scaled_edges() if edge_features else snapshots.graphs
+        attr = self._graphs[0].edge_attr
+        self.edge_channels = attr.shape[1] if edge_features and attr is not None else 0
+        self._paths: dict[Any, GraphPath] = {}
+
+    def losses(self, model: nn.Module) -> Iterator[Tensor]:
+        train = self.splits["train"]
+        count = -(-len(train) // self.batch_size)
+        for first in range(count):  # each batch spans the whole training period
+            yield self._loss(model, train[first::count])
+
+    def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:
+        raise NotImplementedError
+
+    def _batches(self, split: str) -> list[list[int]]:
+        check_choice("split", split, SPLITS)
+        targets, size = self.splits[split], self.batch_size
+        return [targets[first : first + size] for first in range(0, len(targets), size)]
+
+    def _windows(self, targets: list[int]) -> np.ndarray:
+        """(targets, history): the snapshots that each target is predicted from."""
+        return np.array(targets)[:, None] - self.horizon + np.arange(1 - self.history, 1)
+
+    def _run(
+        self,
+        model: nn.Module,
+        targets: list[int],
+        x: Tensor | None = None,
+        x0: Tensor | None = None,
+    ) -> Tensor:
+        """The output after each window, (targets, n, channels).
+
+        `x`, by default the windows' `features`, is (targets, snapshots, n, channels). If it has
+        fewer snapshots than a window, the rest are missing. `x0` is by default its first.
+        """
+        x = self.features[torch.from_numpy(self._windows(targets))] if x is None else x
+        x0 = x[:, 0] if x0 is None else x0
+        output = model(x0.flatten(0, 1), self._path(targets, x), [self.history - 1])[0]
+        if output.shape[1] != self.out_channels:
+            raise ValueError(
+                f"The model has {output.shape[1]} output channels, and this task needs "
+                f"{self.out_channels}. Build it with out_channels=task.out_channels."
+            )
+        return output.unflatten(0, (len(targets), -1))
+
+    def _path(self, targets: list[int], x: Tensor) -> GraphPath:
+        key = (*targets, x.shape[1])
+        if key in self._paths:
+            return self._paths[key]
+        x = x.transpose(0, 1).flatten(1, 2)
+        graphs = [
+            disjoint_union([self._graphs[p] for p in positions]).replace(
+                x=x[k] if k < len(x) else torch.full_like(x[0], torch.nan)
+            )
+            for k, positions in enumerate(self._windows(targets).T.tolist())
+        ]
+        windows = Snapshots(range(self.history), graphs)
+        path = GraphPath(windows, self.interpolation, True, self.edge_channels > 0)
+        if len(self._paths) < _KEPT_PATHS:
+            self._paths[key] = path
+        return path
+
+    def _scaled_edges(self) -> list[Graph]:
+        graphs = self.snapshots.graphs
+        attributes = [graph.edge_attr for graph in graphs if graph.edge_attr is not None]
+        if len(attributes) < len(graphs):
+            raise ValueError("edge_features=True needs an edge_attr in every snapshot.")
+        size = torch.cat(attributes[self._training_period]).nan_to_num().square().mean(0).sqrt()
+        size = size.nan_to_num() + ~(size > 0)
+        return [g.replace(edge_attr=a / size) for g, a in zip(graphs, attributes, strict=True)]
+
+    def _describe_nodes(self) -> None:
+        """Set `features`: each node's log weight out and in, and the snapshots' `x`."""
+        graphs, n = self.snapshots.graphs, self.snapshots.num_nodes
+        sums = [
+            g.weights.new_zeros(n).index_add(0, ends, g.weights.nan_to_num().abs())
+            for g in graphs
+            for ends in g.edge_index
+        ]
+        features = torch.stack(sums).view(len(graphs), 2, n).mT.log1p()
+        if any(graph.x is not None for graph in graphs):
+            features = torch.cat([features, self.snapshots.x.to(features)], 2)
+        if not features.isfinite().all():
+            raise ValueError("The snapshots' x must be finite here. Fill in what is missing.")
+        spread, mean = torch.std_mean(features[self._training_period], (0, 1))
+        self.features = (features - mean) / (spread + (spread == 0))
+        self.in_channels = self.control_channels = features.shape[2]
+
+
+def stacked(graphs: Sequence[Graph], loops: bool = False) -> scipy.sparse.csr_array:
+    """The absolute weights of all graphs, one matrix above the other; row k·n + i is node i's."""
+    union, n = disjoint_union([graph.replace(x=None) for graph in graphs]), graphs[0].num_nodes
+    row, column = union.edge_index.numpy(force=True)
+    weights = union.weights.nan_to_num().abs().numpy(force=True) * (loops | (row != column))
+    matrix = scipy.sparse.csr_array((weights, (row, column % n)), (union.num_nodes, n))
+    matrix.eliminate_zeros()
+    return matrix
