@@ -7,7 +7,6 @@ from sklearn.metrics import average_precision_score, ndcg_score
 
 import dgde_lab as dg
 from dgde_lab.experiments.gncde import PATH_MODELS
-from dgde_lab.experiments.pengcde import sampled
 from dgde_lab.experiments.real_tasks import model_for
 from dgde_lab.solvers import INTERPOLATIONS
 from dgde_lab.tasks import Affinity, DynamicClassification, Forecast, NextLinks, UnseenRealisations
@@ -231,7 +230,7 @@ def test_unseen_realisations_differ_and_may_have_any_size_and_times():
 @pytest.mark.parametrize("irregularity", [0, 0.5, 1])
 def test_sampling_has_the_irregularity_asked_for(irregularity):
     run = dg.Snapshots(range(50_000), [dg.Graph([], 1)] * 50_000)
-    gaps = sampled(run, 1_000, irregularity).times.diff()
+    gaps = run.sampled(1_000, irregularity).times.diff()
     assert gaps.sum() == 49_999 and abs(gaps.std() / gaps.mean() - irregularity) < 0.1
 
 

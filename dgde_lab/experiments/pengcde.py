@@ -88,21 +88,9 @@ def _finely_observed(seed: int) -> list[Snapshots]:
     return realisations("heat", "small_world", 64, 12, seed, times=times, k=0.2)
 
 
-def sampled(run: Snapshots, count: int, irregularity: float = 0, seed: int = 0) -> Snapshots:
-    """`count` snapshots of `run`, its first and last among them.
-
-    The gaps are gamma distributed, with `irregularity` as their standard deviation over their mean.
-    """
-    gaps = np.ones(count - 1)
-    if irregularity:
-        gaps = np.random.default_rng(seed).gamma(irregularity**-2, size=count - 1)
-    spare = np.r_[0, gaps.cumsum()] / gaps.sum() * (len(run) - count)
-    return run[spare.round().astype(int) + np.arange(count)]
-
-
 def _build_sampled(settings: Settings) -> tuple[nn.Module, Task]:
     runs = [
-        sampled(run, settings["snapshots"], settings["irregularity"], 100 * settings["seed"] + k)
+        run.sampled(settings["snapshots"], settings["irregularity"], 100 * settings["seed"] + k)
         for k, run in enumerate(_finely_observed(settings["seed"]))
     ]
     task = UnseenRealisations(runs[:4], runs[4:6], runs[6:], "linear")

@@ -121,6 +121,18 @@ class Graph:
         moved = {name: move(value, device, dtype) for name, value in tensors.items()}
         return self if all(moved[k] is tensors[k] for k in moved) else self.replace(**moved)
 
+    def renumbered(self, order: Any) -> "Graph":
+        """The same graph, in which node k is the former node order[k]."""
+        order, n = as_indices("order", order).to(self.edge_index.device), self.num_nodes
+        if order.sort()[0].tolist() != list(range(n)):
+            raise ValueError(f"order must list each of the nodes 0 to {n - 1} once.")
+        by_node = {name: getattr(self, name) for name in ("x", "y", "batch")}
+        return self.replace(
+            edge_index=order.argsort()[self.edge_index],
+            names=None if self.names is None else [self.names[k] for k in order.tolist()],
+            **{k: v[order] for k, v in by_node.items() if v is not None and v.shape[:1] == (n,)},
+        )
+
     def operator(self, name: str = "weights", dtype: torch.dtype | None = None) -> Adjacency:
         """One of `OPERATORS` as a sparse matrix, built once and kept."""
         weights = self.weights.to(dtype)

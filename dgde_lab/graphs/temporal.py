@@ -81,6 +81,25 @@ class Snapshots:
         moved = {graph: graph.to(device, dtype) for graph in set(self.graphs)}
         return Snapshots(self.times.to(device), [moved[graph] for graph in self.graphs])
 
+    def sampled(self, count: int, irregularity: float = 0, seed: int = 0) -> "Snapshots":
+        """`count` of these snapshots, the first and last among them.
+
+        The numbers skipped are gamma distributed, and `irregularity` is their standard deviation
+        over their mean.
+        """
+        if not 2 <= count <= len(self) or irregularity < 0:
+            raise ValueError(f"count must lie between 2 and {len(self)}, and irregularity be ≥ 0.")
+        gaps = np.ones(count - 1)
+        if irregularity:
+            gaps = np.random.default_rng(seed).gamma(irregularity**-2, size=count - 1)
+        spare = np.r_[0, gaps.cumsum()] / gaps.sum() * (len(self) - count)
+        return self[spare.round().astype(int) + np.arange(count)]
+
+    def renumbered(self, order: Any) -> "Snapshots":
+        """The same snapshots, in which node k is the former node order[k]."""
+        changed = {graph: graph.renumbered(order) for graph in set(self.graphs)}
+        return Snapshots(self.times, [changed[graph] for graph in self.graphs])
+
     def to_events(self) -> "Events":
         """An event for each edge of each snapshot, but for those absent or not observed."""
         src, dst = torch.cat([graph.edge_index for graph in self.graphs], 1)
@@ -173,6 +192,15 @@ class Events:
             self.t.to(device),
             move(self.features, device, dtype),
             move(self.weight, device, dtype),
+        )
+
+    def renumbered(self, order: Any) -> "Events":
+        """The same events, in which node k is the former node order[k]."""
+        graph = Graph(torch.stack([self.src, self.dst]), self.num_nodes, names=self.names)
+        graph, n = graph.renumbered(order), self.num_nodes
+        src, dst = graph.edge_index
+        return Events(
+            src, dst, self.t, self.features, weight=self.weight, num_nodes=n, names=graph.names
         )
 
     def to_graph(self, symmetric: bool = False) -> Graph:

@@ -5,6 +5,13 @@ from collections.abc import Callable
 from dgde_lab.labs import controls
 from dgde_lab.labs.antisymmetry import euler_disc, signal_and_noise, spreading_event
 from dgde_lab.labs.depth import fading_gradients, oversmoothing, solver_steps
+from dgde_lab.labs.equivariance import (
+    equivariant_maps,
+    projection,
+    shuffle_nodes,
+    time_warp,
+    who_hears_whom,
+)
 from dgde_lab.labs.evolving import systems, windows
 from dgde_lab.labs.fractional import (
     fractional_steps,
@@ -30,6 +37,8 @@ from dgde_lab.labs.hamiltonian import (
 )
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.paths import future_snapshot, missing_values, one_edge, solver_work
+from dgde_lab.labs.pengcde import resample, run_large
+from dgde_lab.labs.real_tasks import departments, forecast_race, next_links, spline_leak, top_ten
 from dgde_lab.labs.streams import edge_bank, link_scores, relay_race, train_path
 from dgde_lab.labs.tour import contact_path, damped_rotation, fractional_spread
 from dgde_lab.labs.training_panel import TrainingPanel
@@ -43,6 +52,8 @@ _BY_LESSON: list[list[Callable[..., Lab]]] = [
     [solver_steps, oversmoothing, fading_gradients],
     [one_edge, future_snapshot, missing_values, solver_work],
     [train_cde, predictions, latent_paths, swap_interpolation, recalibration],
+    [shuffle_nodes, equivariant_maps, projection, time_warp, run_large, resample],
+    [spline_leak, forecast_race, departments, next_links, top_ten, who_hears_whom],
     [relaxation, memory_weights, fractional_steps, short_memory, walk],
     [deep_diffusion, seven_fields, distributed_order, time_or_space],
     [ringing_cage, energy_band, open_ports, imaginary_spectrum, bounded_sensitivity],

@@ -10,7 +10,7 @@ from dgde_lab import plots
 from dgde_lab.dynamics import simulate
 from dgde_lab.experiments.gncde import MODELS, build_model
 from dgde_lab.graphs.generators import grid_side
-from dgde_lab.labs._seeding import seeded
+from dgde_lab.labs._seeding import both_or_neither, seeded, trained
 from dgde_lab.labs.controls import menu, player, slider, steps
 from dgde_lab.labs.lab import Lab
 from dgde_lab.labs.training_panel import TrainingPanel
@@ -18,7 +18,7 @@ from dgde_lab.models import GNCDE, GraphCDE
 from dgde_lab.plots import Axis, Chart, Line, Panel, Points, Scale, Surface, theme
 from dgde_lab.solvers import INTERPOLATIONS, GraphPath
 from dgde_lab.tasks import Forecast, TrajectoryFit, load
-from dgde_lab.training import FitResult, fit
+from dgde_lab.training import FitResult
 
 Trained = tuple[GraphCDE, TrajectoryFit]
 
@@ -30,10 +30,7 @@ def _slow_heat() -> TrajectoryFit:
 
 def _quickly_trained(task: Any, **options: Any) -> GraphCDE:
     with seeded():
-        model = GNCDE(1, 16, 1, "euler", **options)
-    with torch.enable_grad():
-        fit(model, task, epochs=100, progress=False)
-    return model
+        return trained(GNCDE(1, 16, 1, "euler", **options), task, 100)
 
 
 @cache
@@ -42,8 +39,7 @@ def _heat_model() -> GraphCDE:
 
 
 def _or_default(model: GraphCDE | None, task: TrajectoryFit | None) -> Trained:
-    if (model is None) != (task is None):
-        raise ValueError("Give both a trained model and its task, or neither.")
+    both_or_neither(model, task)
     return model or _heat_model(), task or _slow_heat()
 
 
@@ -195,8 +191,7 @@ def recalibration(
     model: GraphCDE | None = None, task: Forecast | None = None, title: str = ""
 ) -> Lab:
     """Forecasts as the days of each window arrive one by one."""
-    if (model is None) != (task is None):
-        raise ValueError("Give both a trained model and its task, or neither.")
+    both_or_neither(model, task)
     if model is None or task is None:
         covid = load("england_covid", stand_in=True)
         task, title = Forecast(covid.data), covid.title

@@ -17,8 +17,7 @@ _MINUTES_PER_CONTACT = 1 / 3  # the sensors log a contact every 20 s
 
 
 def _ring(office: Office, people: list[int], name: str, color: str = theme.INK) -> Points:
-    x, y = office.positions[people].T
-    return Points(x, y, name, color, 19, "circle-open")
+    return plots.rings(office.positions[people], name, color)
 
 
 def contact_path(contacts: Dataset | None = None) -> Lab:

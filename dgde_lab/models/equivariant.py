@@ -86,8 +86,8 @@ def _split(w: Tensor, drive: Drive) -> tuple[Tensor, Tensor]:
 def _combine(products: Tensor, sparse: Tensor, vectors: Any, z: Tensor, drive: Drive) -> Tensor:
     """ÃᵀZ, from the four sparse products of Z, and d, u and v."""
     (d, u, v), mean = vectors, drive.basis.graph_mean
-    local = (sparse @ products.view(4, -1)).view_as(z) + d * z
-    return local + v * mean(z) + mean(u * z)
+    local = (sparse @ products.view(4, -1)).view_as(z).addcmul(d, z)
+    return local.addcmul(v, mean(z)).add_(mean(u * z))
 
 
 class _Mix(torch.autograd.Function):

@@ -12,7 +12,7 @@ from dgde_lab.plots.figures import (
     scores,
     vertical,
 )
-from dgde_lab.plots.networks import edges, groups, layout, network, nodes
+from dgde_lab.plots.networks import edges, groups, layout, network, nodes, rings
 
 __all__ = [
     "Axis",
@@ -35,6 +35,7 @@ __all__ = [
     "network",
     "nodes",
     "paired_scores",
+    "rings",
     "scores",
     "theme",
     "vertical",

@@ -65,6 +65,13 @@ def nodes(
     )
 
 
+def rings(
+    positions: np.ndarray, name: str = "", color: str = theme.INK, size: float = 19
+) -> Points:
+    """Open circles that single out the nodes at `positions`."""
+    return Points(positions[:, 0], positions[:, 1], name, color, size, "circle-open")
+
+
 def groups(
     positions: np.ndarray, labels: Any, names: Sequence[str] | None = None, size: float = 8
 ) -> list[Points]:

@@ -7,11 +7,11 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dgde_lab.graphs import Adjacency, Graph, Snapshots
 from dgde_lab.graphs.operators import operator_edges
-from dgde_lab.graphs.sparse import EdgePattern, csr, row_starts
+from dgde_lab.graphs.sparse import EdgePattern, csr
 from dgde_lab.solvers.splines import fill_missing
 
 _KEPT_WEIGHTS = 2**23  # `both_ways` remembers this many, or else only its last answer
@@ -26,20 +26,22 @@ class GraphBasis:
         n, self.num_graphs = graphs[0].num_nodes, len(graphs)
         self._batch = graphs[0].batch
         self._kept: dict[bytes, Tensor] = {}
-        edges = [
-            operator_edges(operator, g.edge_index.to(device), g.weights.to(device, dtype), n)
-            for g in graphs
-        ]
-        self.pattern, positions = EdgePattern.from_edges(torch.cat([e for e, _ in edges], 1), n)
-        weights = torch.cat([w for _, w in edges])
-        owners = torch.cat([torch.full_like(e[0], k) for k, (e, _) in enumerate(edges)])
-        # A sparse table with a row for each edge and a column for each graph.
-        cells, cell_of = torch.unique(positions * len(graphs) + owners, return_inverse=True)
+        keys, weights = zip(*(_entries(g, operator, dtype, device) for g in graphs), strict=True)
+        union = _union(keys)
+        self.pattern = EdgePattern(union // n, union % n, n)
+        # A sparse table with a row for each edge and a column for each graph. It is filled one
+        # graph at a time, because sorting all entries at once takes ten times their memory.
+        rows_of = [torch.searchsorted(union, key, out_int32=True) for key in keys]
+        counts = torch.cat(rows_of).bincount(minlength=len(union))
+        starts, size = nn.functional.pad(counts.cumsum(0), (1, 0)), sum(map(len, keys))
         self._table = (
-            row_starts(cells // len(graphs), len(self.pattern)),
-            (cells % len(graphs)).int(),
-            weights.new_zeros(len(cells)).index_add(0, cell_of, weights),
+            starts.int(),
+            starts.new_empty(size, dtype=torch.int),
+            weights[0].new_empty(size),
         )
+        for k, (rows, weight) in enumerate(zip(rows_of, weights, strict=True)):
+            free = starts[rows]
+            self._table[1][free], self._table[2][free], starts[rows] = k, weight, free + 1
 
     @property
     def nbytes(self) -> int:
@@ -89,6 +91,22 @@ class GraphBasis:
     def _runs(self) -> list[tuple[int, int]]:
         sizes = graph_sizes(self._batch, self.pattern.num_nodes)
         return [(len(list(run)), size) for size, run in groupby(sizes)]
+
+
+def _entries(
+    graph: Graph, operator: str, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The operator's distinct edges, as sorted source·n + target, and their weights."""
+    n, weights = graph.num_nodes, graph.weights.to(device, dtype)
+    edge_index, weights = operator_edges(operator, graph.edge_index.to(device), weights, n)
+    keys, positions = torch.unique(edge_index[0] * n + edge_index[1], return_inverse=True)
+    return keys, weights.new_zeros(len(keys)).index_add(0, positions, weights)
+
+
+def _union(keys: Sequence[Tensor]) -> Tensor:
+    if len(keys) > 2 and sum(map(len, keys)) > 2**20:  # in halves, which mostly overlap
+        keys = _union(keys[::2]), _union(keys[1::2])
+    return torch.cat(list(keys)).unique()
 
 
 def graph_sizes(batch: Tensor | None, num_nodes: int) -> list[int]:

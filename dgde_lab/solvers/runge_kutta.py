@@ -68,7 +68,9 @@ def runge_kutta(
         for node in nodes[1:]:
             slopes.append(slope(k, node, z.add(slopes[-1], alpha=node * h)))
         if len(output_shares):
-            outputs.append(output_shares @ read(torch.stack([z, *slopes])).flatten(1))
+            outputs.append(
+                output_shares @ torch.stack([read(part) for part in (z, *slopes)]).flatten(1)
+            )
         for weight, stage in zip(weights, slopes, strict=True):
             if weight:
                 z = z.add(stage, alpha=weight * h)

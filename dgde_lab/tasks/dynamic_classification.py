@@ -56,7 +56,7 @@ class DynamicClassification(WindowTask):
         self._weights = stacked(snapshots.graphs)
         self._contacts: dict[int, Any] = {}
         for split, targets in self.splits.items():
-            if not self._asked(targets, split).any():
+            if not self.asked(targets, split).any():
                 raise ValueError(
                     f"No labelled node of the {split} split has an edge in its windows. "
                     "Label more nodes, lengthen the history, or try another seed."
@@ -68,7 +68,7 @@ class DynamicClassification(WindowTask):
         return torch.cat([self._logits(model, batch, self._known(batch)) for batch in batches])
 
     def baseline_logits(self, split: str = "test") -> dict[str, Tensor]:
-        train, asked = self.splits["train"], self._asked(self.splits["train"], "train")
+        train, asked = self.splits["train"], self.asked(self.splits["train"], "train")
         votes, seen = self._votes(sum(self._batches(split), [])), self._votes(train)[asked]
         classes = self._one_hot(self.labels[train][asked])
         fitted = torch.linalg.pinv(nn.functional.pad(seen, (0, 1), value=1)) @ classes
@@ -79,9 +79,15 @@ class DynamicClassification(WindowTask):
             "linear regression": votes @ fitted[:-1] + fitted[-1],
         }
 
+    def asked(self, targets: list[int], split: str) -> Tensor:
+        """(targets, n): the labelled nodes of a split that have an edge in each window."""
+        met = np.stack([self._in_window(target).sum(1) > 0 for target in targets])
+        active = torch.from_numpy(met).to(self.labels.device)
+        return active & self._members(split) & (self.labels[targets] >= 0)
+
     def accuracy(self, logits: Tensor, split: str = "test") -> float:
         targets = self.splits[split]
-        correct = (logits.argmax(2) == self.labels[targets])[self._asked(targets, split)]
+        correct = (logits.argmax(2) == self.labels[targets])[self.asked(targets, split)]
         return float(correct.double().mean()) if logits.isfinite().all() else torch.nan
 
     @torch.no_grad()
@@ -95,7 +101,7 @@ class DynamicClassification(WindowTask):
         known = self._known(targets)
         hidden = torch.rand_like(known[..., 0]) < _HIDDEN_SHARE
         logits = self._logits(model, targets, known * ~hidden[..., None])
-        asked = hidden & self._asked(targets, "train")
+        asked = hidden & self.asked(targets, "train")
         total = nn.functional.cross_entropy(
             logits[asked], self.labels[targets][asked], reduction="sum"
         )
@@ -117,11 +123,6 @@ class DynamicClassification(WindowTask):
     def _members(self, split: str) -> Tensor:
         nodes = torch.arange(self.labels.shape[1], device=self.labels.device)
         return torch.isin(nodes, self.nodes[split].to(nodes))
-
-    def _asked(self, targets: list[int], split: str) -> Tensor:
-        met = np.stack([self._in_window(target).sum(1) > 0 for target in targets])
-        active = torch.from_numpy(met).to(self.labels.device)
-        return active & self._members(split) & (self.labels[targets] >= 0)
 
     def _votes(self, targets: list[int]) -> Tensor:
         known = zip(targets, self._known(targets).numpy(force=True), strict=True)

@@ -1,0 +1,244 @@
+"""Labs on PENG-CDE's two symmetries: renumbering the nodes, and warping time."""
+
+from functools import cache
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab import plots
+from dgde_lab.dynamics import simulate
+from dgde_lab.graphs import Graph, Snapshots
+from dgde_lab.labs._seeding import seeded
+from dgde_lab.labs.controls import menu, slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.models import EQUIVARIANT_MAPS, GNCDE, PENGCDE
+from dgde_lab.plots import Axis, Chart, Heatmap, Line, Panel, Points, Scale, theme
+from dgde_lab.probes import sensitivity
+from dgde_lab.solvers import GraphPath
+
+
+def _scrambled(build: Any, *arguments: Any, **options: Any) -> Any:
+    """A model whose fusions have moved away from the plain sum, as training would move them."""
+    with seeded():
+        model = build(*arguments, **options)
+        for name, parameter in model.named_parameters():
+            if "fusions" in name or "embeddings" in name:
+                parameter.data += 0.25 * torch.randn_like(parameter)
+    return model.double().requires_grad_(False)
+
+
+def _matrix(title: str, values: Tensor, scale: Scale) -> Panel:
+    return Panel(title, [Heatmap(values.flip(0), scale)], square=True)
+
+
+def equivariant_maps() -> Lab:
+    """Each map on a small matrix, and whether it matters that the nodes are renumbered first."""
+    with seeded(3):
+        weights = (0.3 + 0.7 * torch.rand(7, 7)).double() * (torch.rand(7, 7) < 0.4)
+    maps = EQUIVARIANT_MAPS | {"upper triangle": torch.triu}
+
+    def draw(name: str, shift: int) -> Chart:
+        order, function = torch.arange(7).roll(shift), maps[name]
+        renumbered, mapped = weights[order][:, order], function(weights)
+        before, after = function(renumbered), mapped[order][:, order]
+        top, gap = float(mapped.max()), float((before - after).abs().max())
+        panels = [
+            _matrix("A, renumbered", renumbered, Scale(0, 1)),
+            _matrix("Renumber, then map", before, Scale(0, top)),
+            _matrix("Map, then renumber", after, Scale(0, top, "entry")),
+        ]
+        verdict = "are equal" if gap < 1e-12 else f"differ by up to {gap:.2f}"
+        caption = f"L(A) = {name}. The middle and right matrices {verdict}."
+        return Chart(panels, caption=caption, height=310)
+
+    controls = {
+        "name": steps("map L", list(maps), "diag(r)"),
+        "shift": slider("renumber: i becomes i +", 0, 6, 1, 2),
+    }
+    return Lab("the 15 equivariant maps", draw, controls)
+
+
+def shuffle_nodes() -> Lab:
+    """The same evolving graph under other node numbers, through each fusion."""
+    n = 25
+    run = simulate("heat", num_nodes=n, num_snapshots=12, duration=1, dtype=torch.float64)
+    start, positions = run.x[0] / 10, plots.layout(run.graphs[0], "grid")
+    shape = 1, 8, 1, "euler"
+    models = {
+        "sum": _scrambled(GNCDE, *shape),
+        "pre-multiplied": _scrambled(GNCDE, *shape, fusion="premultiplied", num_nodes=n),
+        "equivariant": _scrambled(PENGCDE, *shape),
+        "equivariant, with node embeddings": _scrambled(
+            PENGCDE, *shape, num_nodes=n, node_embeddings=True
+        ),
+    }
+    pairs = np.random.default_rng(0).permutation(n)[:-1].reshape(-1, 2)
+    links = plots.edges(positions, run.graphs[0].edge_index)
+
+    @cache
+    def output(fusion: str, swaps: int) -> Tensor:
+        order = np.arange(n)
+        order[pairs[:swaps]] = pairs[:swaps, ::-1]
+        path = GraphPath(run.renumbered(order), "linear")
+        return models[fusion](start[order], path, [1.0])[0, order, 0]  # a swap undoes itself
+
+    def draw(fusion: str, swaps: int) -> Chart:
+        before, after = output(fusion, 0), output(fusion, swaps)
+        low, high = float(before.min()), float(before.max())
+        limits = low - (high - low) / 2, high + (high - low) / 2
+        swapped = plots.rings(positions[pairs[:swaps].ravel()], "renumbered", size=23)
+        scale = Scale(low, high)
+        scatter = [
+            Line(limits, limits, "no change", theme.INK, 1.2, "dash"),
+            Points(before, after, color=theme.BLUE),
+        ]
+        panels = [
+            Panel("Output", [links, plots.nodes(positions, before, scale)], square=True),
+            Panel(
+                "After renumbering",
+                [links, plots.nodes(positions, after, scale), swapped],
+                square=True,
+            ),
+            Panel("Each node", scatter, Axis("output", limits), Axis("after renumbering", limits)),
+        ]
+        gap = float((after - before).abs().max()) / (high - low)
+        caption = "No node's output has moved, beyond rounding."
+        if gap > 1e-9:
+            caption = f"Only names changed, and an output moved by {gap:.0%} of the outputs' range."
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {
+        "fusion": menu("fusion", list(models), "pre-multiplied"),
+        "swaps": slider("pairs of nodes that swap numbers", 0, len(pairs), 1, 3),
+    }
+    return Lab("shuffle the nodes", draw, controls)
+
+
+def projection() -> Lab:
+    """A random linear map of 4 × 4 matrices, averaged over more and more renumberings."""
+    units = torch.eye(16).double().view(16, 4, 4)
+    basis = torch.stack([torch.vmap(f)(units).flatten(1).T for f in EQUIVARIANT_MAPS.values()])
+    with seeded(1):
+        fusion = torch.randn(16, 16).double()
+        shuffles = torch.eye(4).double()[torch.tensor(list(permutations(range(4))))]
+        shuffles = shuffles[[0, *(1 + torch.randperm(23)).tolist()]]
+    nearest = (fusion.flatten() @ torch.linalg.pinv(basis.flatten(1)) @ basis.flatten(1)).view(
+        16, 16
+    )
+    turned = torch.stack([torch.kron(p, p).T @ fusion @ torch.kron(p, p) for p in shuffles])
+    counts = torch.arange(1, 25)
+    averages = turned.cumsum(0) / counts[:, None, None]
+    distances = (averages - nearest).flatten(1).norm(dim=1)
+    scale, y = Scale(-0.6, 0.6, "", theme.SIGNED), Axis("distance", (-0.5, 17))
+
+    def draw(count: int) -> Chart:
+        now = Points(count, distances[count - 1], color=theme.SKY, size=12)
+        curve = [Line(counts, distances, color=theme.SKY), now]
+        panels = [
+            _matrix(f"Average of {count}", averages[count - 1], scale),
+            _matrix("Nearest mix of the 15", nearest, Scale(-0.6, 0.6, "entry", theme.SIGNED)),
+            Panel("Between the two", curve, Axis("renumberings averaged", (0, 25)), y),
+        ]
+        caption = (
+            f"After {count} of the 24 renumberings, the average lies {distances[count - 1]:.2f} "
+            "from the least-squares mix of the 15 maps."
+        )
+        return Chart(panels, caption=caption, height=350)
+
+    return Lab("averaging is projecting", draw, {"count": slider("renumberings", 1, 24, 1, 4)})
+
+
+def time_warp() -> Lab:
+    """The same graphs in the same order, arriving at another pace."""
+    changes: dict[str, Any] = {"num_changes": 6, "drop_probability": 0.25, "add_probability": 0.1}
+    even = np.linspace(0, 1, 7)
+    run = simulate("heat", num_nodes=16, times=even, dtype=torch.float64, **changes)
+    forms = {
+        name: _scrambled(PENGCDE, 1, 8, 1, "midpoint", 0.02, grid="knots", warp_invariant=flag)
+        for name, flag in {"with a clock": False, "warp invariant": True}.items()
+    }
+
+    def clock(warp: float) -> np.ndarray:
+        return even + warp * even * (1 - even)
+
+    @cache
+    def outputs(form: str, warp: float) -> Tensor:
+        path = GraphPath(Snapshots(clock(warp), run.graphs), "linear")
+        return forms[form](run.x[0] / 10, path, path.times)[:, ::4, 0]
+
+    def draw(form: str, warp: float) -> Chart:
+        plain, warped = outputs(form, 0), outputs(form, warp)
+        low, high, k = float(plain.min()), float(plain.max()), np.arange(7)
+        x, y = (
+            Axis("snapshot k", (-0.3, 6.3)),
+            Axis("output", (1.3 * low - 0.3 * high, 1.3 * high - 0.3 * low)),
+        )
+        times = [
+            Line(k, even, "even pace", theme.INK, 1.3, "dash"),
+            Line(k, clock(warp), "warped", theme.SKY),
+        ]
+        nodes = [
+            plots.bundle(k, warped, "warped", theme.SKY, width=4),
+            plots.bundle(k, plain, "even pace", theme.INK, width=1.3, dash="dash"),
+        ]
+        panels = [
+            Panel(
+                "When each graph arrives",
+                [*times, Points(k, clock(warp), color=theme.SKY)],
+                x,
+                Axis("time t", (-0.05, 1.05)),
+            ),
+            Panel("Four nodes, at each snapshot", nodes, x, y, 1.4),
+        ]
+        gap = (warped - plain).abs().max() / (plain - plain[0]).abs().max()
+        caption = f"The warp moves an output by up to {gap:.1%} of the farthest that any travels."
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {
+        "form": menu("form", list(forms), "with a clock"),
+        "warp": slider("warp", -1.0, 1.0, 0.1, 0.8),
+    }
+    return Lab("warp the time", draw, controls)
+
+
+def who_hears_whom() -> Lab:
+    """On a directed chain, which nodes' inputs reach one node's output under each set of maps."""
+    n = 15
+    chain = Graph(torch.stack([torch.arange(n - 1), torch.arange(1, n)]), n)
+    path, start = GraphPath(Snapshots([0, 1], [chain, chain])), torch.linspace(-1, 1, n).double()
+    sets = {
+        "A alone, as in GN-CDE": ["adjacency"],
+        "A and Aᵀ": ["adjacency", "transpose"],
+        "all 15": None,
+    }
+    models: dict[str, nn.Module] = {
+        name: _scrambled(PENGCDE, 1, 8, 1, "euler", 0.5, maps=maps, operator="weights")
+        for name, maps in sets.items()
+    }
+    x, y = (
+        Axis("node u; every edge points to the right", (-0.5, n - 0.5)),
+        Axis("‖∂ output / ∂ xᵤ‖", (1e-7, 10), True),
+    )
+
+    def draw(maps: str, node: int) -> Chart:
+        reach = sensitivity(lambda x0: models[maps](x0, path, [1.0])[0], start[:, None], node)
+        heard, nodes = reach > 0, torch.arange(n)
+        marks = [
+            plots.vertical(node, y),
+            Points(nodes[heard], reach[heard].clamp(min=3e-7), "heard", theme.SKY, 11),
+            Points(nodes[~heard], [1.6e-7] * int((~heard).sum()), "exactly 0", theme.GREY, 8, "x"),
+        ]
+        caption = (
+            f"Node {node} hears {int(heard[:node].sum())} nodes upstream and "
+            f"{int(heard[node + 1 :].sum())} downstream."
+        )
+        return Chart([Panel("", marks, x, y)], caption=caption, height=320)
+
+    controls = {
+        "maps": menu("maps", list(sets), next(iter(sets))),
+        "node": slider("listening node", 0, n - 1, 1, 7),
+    }
+    return Lab("who hears whom", draw, controls)

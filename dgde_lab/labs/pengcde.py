@@ -1,0 +1,116 @@
+"""Labs on a trained PENG-CDE, shown runs unlike those it learned from."""
+
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dgde_lab.dynamics import realisations
+from dgde_lab.experiments.gncde import build_model
+from dgde_lab.graphs import Snapshots
+from dgde_lab.labs._seeding import both_or_neither, seeded, trained
+from dgde_lab.labs.controls import slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.plots import Axis, Chart, Line, Panel, Points, theme
+from dgde_lab.tasks import UnseenRealisations
+
+
+@cache
+def _task() -> UnseenRealisations:
+    times = np.linspace(0, 5, 17)
+    return UnseenRealisations.simulated(
+        "heat", num_nodes=64, times=times, k=0.2, interpolation="linear"
+    )
+
+
+@cache
+def _model(name: str) -> nn.Module:
+    with seeded():
+        return trained(build_model(name, 64, 16, method="euler", step_size=0.25), _task(), 60)
+
+
+def run_large(model: nn.Module | None = None, task: UnseenRealisations | None = None) -> Lab:
+    """A model of slow heat on small worlds, on a new one of any size."""
+    both_or_neither(model, task)
+    model, task = model or _model("PENG-CDE"), task or _task()
+    times, trained_on = np.linspace(0, 5, 21), task.runs["train"][0].num_nodes
+
+    @cache
+    @torch.no_grad()
+    def outcome(n: int) -> tuple[Tensor, Tensor, dict[str, float]]:
+        options = {"times": times, "add_probability": 0.1 / n, "k": 0.2}
+        (run,) = realisations("heat", "small_world", n, 1, 1000, **options)
+        return run.x[..., 0], task.predict(model, run)[..., 0], task.baselines([run])
+
+    def draw(num_nodes: int, time: float) -> Chart:
+        (truth, predicted, trivial), k = outcome(num_nodes), round(4 * time)
+        nodes, y = np.arange(num_nodes), Axis("state x", (-2, 27))
+        around = [
+            Line(nodes, predicted[k], "predicted", theme.SKY, 3),
+            Line(nodes, truth[k], "truth", theme.INK, 1),
+        ]
+        pairs = [
+            Line(y.range, y.range, color=theme.INK, width=1.2, dash="dash"),
+            Points(truth[k], predicted[k], color=theme.SKY, size=5, opacity=0.6),
+        ]
+        panels = [
+            Panel("Around the ring", around, Axis("node", (0, num_nodes - 1)), y, 2),
+            Panel("Each node", pairs, Axis("truth", y.range), Axis("predicted", y.range)),
+        ]
+        caption = (
+            f"Trained on {trained_on} nodes, run on {num_nodes:,}. Over the whole run the MSE is "
+            f"{(predicted - truth).square().mean():.2f}; the mean trajectory has "
+            f"{trivial['mean trajectory']:.1f}, and persistence {trivial['persistence']:.1f}."
+        )
+        return Chart(panels, caption=caption, height=340)
+
+    controls = {
+        "num_nodes": steps("nodes n", [16, 64, 256, 1024, 4096], 256),
+        "time": slider("time t", 0.0, 5.0, 0.25, 1.0),
+    }
+    return Lab("train small, run large", draw, controls)
+
+
+def resample(
+    models: Mapping[str, nn.Module] | None = None, task: UnseenRealisations | None = None
+) -> Lab:
+    """Models of slow heat, trained at one rate of observation, given another."""
+    both_or_neither(models, task)
+    models = models or {name: _model(name) for name in ("PENG-CDE", "DCRNN", "DCRNN with Δt")}
+    task = task or _task()
+    n, trained_on = task.runs["train"][0].num_nodes, len(task.runs["train"][0])
+    (fine,) = realisations("heat", "small_world", n, 1, 1000, times=np.linspace(0, 5, 257), k=0.2)
+    node, x = int(fine.x[0].argmax()), Axis("time t", (0, 5))
+
+    @cache
+    @torch.no_grad()
+    def outcome(count: int, irregularity: float) -> tuple[Snapshots, dict[str, Tensor]]:
+        run = fine.sampled(count, irregularity)
+        return run, {name: task.predict(model, run) for name, model in models.items()}
+
+    def draw(count: int, irregularity: float) -> Chart:
+        run, predicted = outcome(count, irregularity)
+        errors = {
+            name: (states - run.x).square().mean((1, 2)) for name, states in predicted.items()
+        }
+        colors = dict(
+            zip(models, (theme.SKY, theme.GREY, theme.ORANGE, *theme.CYCLE), strict=False)
+        )
+        one = [Line(run.times, v[:, node, 0], name, colors[name]) for name, v in predicted.items()]
+        truth = Points(run.times, run.x[:, node, 0], "truth, when observed", size=5)
+        everyone = [Line(run.times[1:], e[1:], name, colors[name]) for name, e in errors.items()]
+        panels = [
+            Panel("A node that starts hot", [*one, truth], x, Axis("state x", (-2, 27))),
+            Panel("All nodes", everyone, x, Axis("MSE", (3e-3, 100), log=True)),
+        ]
+        scores = ", ".join(f"{name} {error.mean():.2f}" for name, error in errors.items())
+        caption = f"Trained on {trained_on} evenly spaced snapshots, given {count}. MSE: {scores}."
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {
+        "count": steps("snapshots", [5, 9, 17, 33, 65, 129], 65),
+        "irregularity": steps("irregularity", [0, 0.5, 1, 2], 0),
+    }
+    return Lab("observe at another rate", draw, controls)

@@ -1,0 +1,294 @@
+"""Labs on CDEs with real data. Given no model, each trains a small one first."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.metrics import average_precision_score, precision_recall_curve
+from torch import Tensor, nn
+
+from dgde_lab import plots
+from dgde_lab.experiments.real_tasks import model_for, office_hours
+from dgde_lab.labs._seeding import both_or_neither, seeded, trained
+from dgde_lab.labs.contacts import Office
+from dgde_lab.labs.controls import menu, slider, steps
+from dgde_lab.labs.lab import Lab
+from dgde_lab.plots import Axis, Chart, Line, Panel, Points, theme
+from dgde_lab.solvers import INTERPOLATIONS
+from dgde_lab.solvers.splines import Spline
+from dgde_lab.tasks import Affinity, Dataset, DynamicClassification, Forecast, NextLinks, load
+from dgde_lab.tasks.affinity import ndcg
+
+_RULE_STYLES = [(theme.GREY, "dot"), (theme.GREY, "dash"), (theme.ORANGE, "solid")]
+
+
+def _or_default(
+    model: Any, task: Any, data: Dataset | None, name: str, build: Any
+) -> tuple[Any, Any, Dataset]:
+    both_or_neither(model, task)
+    data = data or load(name, stand_in=True)
+    if model is None:
+        task = build(data)
+        with seeded():
+            model = trained(model_for("PENG-CDE", task, operator="gcn"), task, 20)
+    return model, task, data
+
+
+def spline_leak() -> Lab:
+    """Forecasting pure noise from the path's value and slope today."""
+    days = np.arange(400.0)
+    noise, today = np.random.default_rng(0).normal(size=len(days)), np.arange(7, len(days) - 1)
+    shown = 8 + int(noise[9:-8].argmax())  # the eve of the largest value
+
+    def seen(interpolation: str, whole: bool, day: Any, s: Any) -> np.ndarray:
+        """The path up to today, built from a week before it to today or to a week after."""
+        part = slice(day - 7, day + 8 if whole else day + 1)
+        spline = Spline(days[part] - day + 7, noise[part], interpolation)
+        return spline.evaluate((s + 7) * (2 if interpolation == "rectilinear" else 1))
+
+    @cache
+    def forecasts(interpolation: str, whole: bool) -> np.ndarray:
+        # What a solver with half steps would read. Its last stage lies at today exactly.
+        past = np.stack([seen(interpolation, whole, day, np.linspace(-2, 0, 5)) for day in today])
+        fitted = np.linalg.lstsq(past[:200], noise[today[:200] + 1], rcond=1e-9)[0]
+        return past[200:] @ fitted
+
+    def draw(interpolation: str, whole: bool) -> Chart:
+        s, y = np.linspace(-4, 0, 161), Axis("value", (-3.5, 3.5))
+        truth, guess = noise[today[200:] + 1], forecasts(interpolation, whole)
+        path = [
+            plots.band(0, 1.4, y, "the future"),
+            Line(
+                s, seen(interpolation, whole, shown, s), "the path that the model reads", width=3.5
+            ),
+            Line(
+                s,
+                seen(interpolation, False, shown, s),
+                "built from the past alone",
+                theme.INK,
+                1.3,
+                "dash",
+            ),
+            Points(np.arange(-4, 2), noise[shown - 4 : shown + 2], "observations"),
+        ]
+        pairs = [
+            Line(y.range, y.range, color=theme.GREY, width=1.2),
+            Points(truth, guess, color=theme.BLUE, size=6, opacity=0.6),
+        ]
+        panels = [
+            Panel("One day", path, Axis("days from today", (-4.2, 1.4)), y, 1.4),
+            Panel(
+                "All test days", pairs, Axis("tomorrow's value", y.range), Axis("forecast", y.range)
+            ),
+        ]
+        explained = 1 - np.square(guess - truth).mean() / truth.var()
+        caption = f"On unseen days, the forecast of pure noise has R² = {explained:.2f}."
+        return Chart(panels, caption=caption, height=350)
+
+    controls = {
+        "interpolation": steps("interpolation", INTERPOLATIONS, "natural_cubic"),
+        "whole": menu(
+            "the path is built from", {"the whole series": True, "the past alone": False}, True
+        ),
+    }
+    return Lab("how a spline leaks the future", draw, controls)
+
+
+@torch.no_grad()
+def forecast_race(
+    model: nn.Module | None = None, task: Forecast | None = None, data: Dataset | None = None
+) -> Lab:
+    """One node's forecasts beside a trivial rule's, and which is better at every node."""
+    model, task, data = _or_default(model, task, data, "england_covid", lambda d: Forecast(d.data))
+    targets, values = task.splits["test"], task.values[..., 0]
+    ours = task.predict(model)[..., 0]
+    rules = {name: guess[..., 0] for name, guess in task.baseline_forecasts().items()}
+    by_size, first = values.sum(0).argsort(descending=True), max(targets[0] - 2 * len(targets), 0)
+
+    def errors(guess: Tensor) -> Tensor:
+        return (guess - values[targets]).abs().mean(0)
+
+    limits = 0, 1.05 * max(float(errors(guess).max()) for guess in (ours, *rules.values()))
+
+    def draw(rule: str, rank: int) -> Chart:
+        node, own, theirs = int(by_size[rank - 1]), errors(ours), errors(rules[rule])
+        y = Axis("value", (0, 1.1 * float(values[first:, node].max()) + 0.1))
+        series = [
+            plots.band(targets[0] - 0.5, targets[-1], y, "test"),
+            Line(range(first, len(values)), values[first:, node], "truth", theme.INK, 1.3),
+            Line(targets, rules[rule][:, node], rule, theme.ORANGE),
+            Line(targets, ours[:, node], "the model", theme.SKY, 3),
+        ]
+        pairs = [
+            Line(limits, limits, color=theme.INK, width=1.2, dash="dash"),
+            Points(theirs, own, color=theme.SKY, size=6, opacity=0.6),
+            Points(theirs[node], own[node], "this node", size=14, symbol="circle-open"),
+        ]
+        panels = [
+            Panel(
+                f"The node of rank {rank}", series, Axis("snapshot", (first, targets[-1])), y, 1.6
+            ),
+            Panel("Every node's MAE", pairs, Axis(rule, limits), Axis("the model", limits)),
+        ]
+        caption = (
+            f"Test MAE: the model {own.mean():#.3g}, {rule} {theirs.mean():#.3g}. The model is "
+            f"better at {(own < theirs).double().mean():.0%} of the nodes: those under the line."
+        )
+        return Chart(panels, data.title, caption, height=350)
+
+    controls = {
+        "rule": menu("against", list(rules), "persistence"),
+        "rank": slider("node's rank by size", 1, len(by_size), 1, 1),
+    }
+    return Lab("a race against trivial forecasts", draw, controls)
+
+
+@torch.no_grad()
+def departments(
+    model: nn.Module | None = None,
+    task: DynamicClassification | None = None,
+    data: Dataset | None = None,
+) -> Lab:
+    """Each test person's predicted department, after each test window."""
+    model, task, data = _or_default(
+        model,
+        task,
+        data,
+        "workplace2013",
+        lambda d: DynamicClassification(office_hours(d), d.labels),
+    )
+    office, targets = Office.of(data), task.splits["test"]
+    logits = {"the model": task.predict(model), **task.baseline_logits()}
+    asked, known = task.asked(targets, "test").numpy(), task.nodes["train"].numpy()
+
+    def draw(method: str, window: int) -> Chart:
+        target, tested = targets[window - 1], asked[window - 1]
+        truth, guess = task.labels[target].numpy(), logits[method][window - 1].argmax(1).numpy()
+        met = torch.cat(
+            [g.edge_index for g in task.snapshots.graphs[target - task.history : target]], 1
+        )
+        base = [
+            plots.edges(office.positions, met),
+            Points(office.positions[:, 0], office.positions[:, 1], color=theme.PALE, size=3),
+            *plots.groups(office.positions[known], truth[known], size=7),
+        ]
+        wrong = plots.rings(office.positions[tested & (guess != truth)], "wrong", size=23)
+        panels = [
+            Panel(
+                "True departments",
+                [*base, *plots.groups(office.positions[tested], truth[tested], size=14)],
+            ),
+            Panel(
+                f"By {method}",
+                [*base, *plots.groups(office.positions[tested], guess[tested], size=14), wrong],
+            ),
+        ]
+        caption = (
+            "Small coloured dots are given, and large ones asked. "
+            f"{(guess == truth)[tested].sum()} of {tested.sum()} are right here, and "
+            f"{task.accuracy(logits[method]):.0%} over all test windows."
+        )
+        return Chart(panels, data.title, caption)
+
+    controls = {
+        "method": menu("method", list(logits), "the model"),
+        "window": slider("test window", 1, len(targets), 1, 1),
+    }
+    return Lab("who works where?", draw, controls)
+
+
+@torch.no_grad()
+def next_links(
+    model: nn.Module | None = None, task: NextLinks | None = None, data: Dataset | None = None
+) -> Lab:
+    """Precision against recall, on pairs with and without a past."""
+    model, task, data = _or_default(
+        model, task, data, "workplace2013", lambda d: NextLinks(office_hours(d))
+    )
+    pairs, scores = task.pairs(), {**task.baseline_scores(), "the model": task.predict(model)}
+    met = pairs.past.any(1)
+    kinds = {"all": met | ~met, "that met in the window": met, "that did not": ~met}
+    x, y = Axis("recall: the share of the edges found", (0, 1)), Axis("precision", (0, 1.03))
+
+    def draw(kind: str) -> Chart:
+        truth, marks = pairs.is_edge[kinds[kind]], []
+        for (name, values), (color, dash) in zip(
+            scores.items(), [*_RULE_STYLES, (theme.SKY, "solid")], strict=True
+        ):
+            precision, recall, _ = precision_recall_curve(truth, values[kinds[kind]])
+            # Average precision is the area under these steps.
+            label = f"{name}, AP {average_precision_score(truth, values[kinds[kind]]):.3f}"
+            marks.append(
+                Line(recall.repeat(2)[1:-1], precision[:-1].repeat(2), label, color, dash=dash)
+            )
+        caption = (
+            f"{len(truth):,} pairs, of which {truth.mean():.0%} meet next. That share is the AP "
+            "of guessing."
+        )
+        return Chart([Panel("", marks, x, y)], data.title, caption, height=340)
+
+    return Lab("who meets next?", draw, {"kind": menu("pairs", list(kinds), "all")})
+
+
+@torch.no_grad()
+def top_ten(
+    models: Mapping[str, tuple[nn.Module, Affinity]] | None = None, data: Dataset | None = None
+) -> Lab:
+    """One node's largest shares on the first test day, and what each method gives them.
+
+    `models` maps names to a trained model and its task.
+    """
+    if models is None:
+        model, task, data = _or_default(
+            None, None, data, "england_covid", lambda d: Affinity(d.data)
+        )
+        models = {"the model": (model, task)}
+    task = next(iter(models.values()))[1]
+    shares = {name: own.predict(model) for name, (model, own) in models.items()}
+    shares |= task.baseline_shares()
+    truth = task.truth()
+    overall = {name: ndcg(truth, guess)[0] for name, guess in shares.items()}
+    senders = (
+        (truth[0] > 0).sum(1).argsort(descending=True, stable=True)[: int(truth[0].any(1).sum())]
+    )
+    y = Axis("share of the node's weight", (1e-4, 1.5), log=True)
+
+    def draw(method: str, rank: int) -> Chart:
+        node = int(senders[rank - 1])
+        real, guess = truth[0, node], shares[method][0, node]
+        chosen = guess.argsort(descending=True)[:10]
+        best, places = real.sort(descending=True)[0][:10], np.arange(1, len(chosen) + 1)
+        marks = [
+            Line(
+                places,
+                best.clamp(min=1.3e-4),
+                "true shares, in the ideal order",
+                theme.INK,
+                1.3,
+                "dash",
+            ),
+            Points(
+                places,
+                real[chosen].clamp(min=1.3e-4),
+                "true share of the one put here",
+                theme.SKY,
+                12,
+            ),
+            Points(
+                places, guess[chosen].clamp(min=1.3e-4), "its predicted share", theme.ORANGE, 9, "x"
+            ),
+        ]
+        caption = (
+            f"NDCG@10 is {ndcg(real[None], guess[None])[0]:.3f} for this node, and "
+            f"{overall[method]:.3f} over the test. A share of 0 is drawn at the bottom."
+        )
+        x = Axis("place in the method's ranking", (0.5, 10.5), ticks={k: str(k) for k in places})
+        return Chart([Panel("", marks, x, y)], data.title if data else "", caption, height=340)
+
+    controls = {
+        "method": menu("method", list(shares), next(iter(shares))),
+        "rank": slider("node's rank by partners", 1, len(senders), 1, min(20, len(senders))),
+    }
+    return Lab("the top ten", draw, controls)
