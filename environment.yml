@@ -8,6 +8,7 @@ dependencies:
   - anywidget>=0.9
   - fsspec>=2024.2
   - ipywidgets>=8.1
+  - joblib>=1.4
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - networkx>=3.3

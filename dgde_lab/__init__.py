@@ -3,10 +3,12 @@
 import importlib
 from types import ModuleType
 
-from dgde_lab import dynamics, graphs, models, probes, solvers, tasks
+from dgde_lab import dynamics, experiments, graphs, models, probes, solvers, tasks
 from dgde_lab.dynamics import simulate
-from dgde_lab.graphs import Events, Graph, Snapshots, read_events
+from dgde_lab.graphs import Events, Graph, NodeTable, Snapshots, read_events, read_nodes
+from dgde_lab.saving import Saved, export_embeddings, load, save
 from dgde_lab.solvers import GraphPath, fdeint, mittag_leffler
+from dgde_lab.study import Study
 from dgde_lab.training import DivergenceError, FitResult, fit
 
 __version__ = "0.1.0"
@@ -16,15 +18,23 @@ __all__ = [
     "FitResult",
     "Graph",
     "GraphPath",
+    "NodeTable",
+    "Saved",
     "Snapshots",
+    "Study",
     "dynamics",
+    "experiments",
+    "export_embeddings",
     "fdeint",
     "fit",
     "graphs",
+    "load",
     "mittag_leffler",
     "models",
     "probes",
     "read_events",
+    "read_nodes",
+    "save",
     "simulate",
     "solvers",
     "tasks",
@@ -33,6 +43,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # Loaded on first use, so that the mathematics needs no plotting or widget library.
-    if name in ("experiments", "labs", "plots"):
+    if name in ("labs", "plots"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from joblib import parallel_config
 
 from dgde_lab import __version__, experiments
 from dgde_lab._files import IS_INSTALLED, NOTEBOOKS
@@ -53,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     reproduce.add_argument(
         "--threads", type=int, default=1, help="default 1: more rarely help on graphs this small"
     )
+    reproduce.add_argument("--jobs", type=int, default=1, help="runs at a time; -1 for all cores")
     reproduce.set_defaults(run=_reproduce)
     return parser
 
@@ -106,10 +108,13 @@ def _reproduce(options: argparse.Namespace) -> None:
         for name, experiment in experiments.EXPERIMENTS.items():
             print(f"{name:22} {experiment.summary}")
         return
-    torch.set_num_threads(max(options.threads, 1))
+    torch.set_num_threads(threads := max(options.threads, 1))
     torch.set_flush_denormal(True)  # a very deep GCN's signals would crawl through them
     try:
-        results = experiments.reproduce(options.name, options.size, options.device, options.output)
+        with parallel_config("loky", n_jobs=options.jobs, inner_max_num_threads=threads):
+            results = experiments.reproduce(
+                options.name, options.size, options.device, options.output
+            )
     finally:
         torch.set_flush_denormal(False)
     print(results.summary().to_string(float_format="{:.4g}".format))

@@ -57,8 +57,8 @@ def test_stored_results_are_what_todays_plan_asks_for(name, tmp_path, monkeypatc
     assert record["complete"] and record["settings"] == experiment.sizes["paper"]
     monkeypatch.setattr(runner, "fit", lambda *a, **k: pytest.fail("a run is missing"))
     replay = runner.Runner(experiment, json.loads(json.dumps(record)), tmp_path / "x", None)
-    asked, run = [], replay.run
-    replay.run = lambda **settings: asked.append(settings) or run(**settings)
+    asked, run_all = [], replay.run_all
+    replay.run_all = lambda plan: asked.extend(plan) or run_all(plan)
     experiment.plan(replay, **record["settings"])
     assert all(saved["settings"] in asked for saved in record["runs"])
     tuning = [run for run in record["runs"] if run["settings"]["stage"] == "tuning"]

@@ -66,4 +66,6 @@ def test_the_folded_solutions_solve_the_exercises(lesson):
 
 def test_every_lab_is_in_a_lesson():
     sources = "\n".join(cell.source for lesson in LESSONS for cell in cells_of(lesson))
-    assert set(re.findall(r"^dg\.labs\.(\w+)\(", sources, re.MULTILINE)) == set(dg.labs.catalog())
+    assert set(re.findall(r"^(?:\w+ = )?dg\.labs\.(\w+)\(", sources, re.MULTILINE)) == set(
+        dg.labs.catalog()
+    )

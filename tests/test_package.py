@@ -14,7 +14,7 @@ from dgde_lab import cli
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["graphs", "solvers", "dynamics", "models", "probes", "tasks", "training"]
-LAYERS += ["experiments", "plots", "labs", "cli"]
+LAYERS += ["saving", "experiments", "study", "plots", "labs", "cli"]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 
 

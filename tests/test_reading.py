@@ -104,6 +104,72 @@ def test_faults_are_named(read, content, message):
         read(content)
 
 
+def test_sorted_unix_times_in_the_fourth_column_need_no_help(read):
+    events = read("".join(f"{k},{k + 1},{k % 7 - 3},{START + k}.5\n" for k in range(30)))
+    assert events.t[1] == START + 1.5 and events.weight[:2].tolist() == [-3, -2]
+
+
+def test_damaged_and_absent_files(read, tmp_path):
+    for content in (gzip.compress(CLEAN.encode())[:-20], CLEAN):
+        with pytest.raises(ValueError, match="cannot be read or unpacked"):
+            read(content, "events.csv.gz")
+    with pytest.raises(FileNotFoundError, match="Check the folder"):
+        dg.read_events(tmp_path / "nowhere.csv")
+
+
+NODES = "name,team,age\n042,blue,31.5\nBo,red,20\nÅsa,red,\n"
+SAME_NODES = {
+    "clean": NODES,
+    "decimal commas": NODES.replace(",", ";").replace(".", ","),
+    "tabs and capitals": NODES.replace(",", "\t").replace("name", "NAME"),
+    "title and gaps": "Staff,,\n,,\n" + NODES.replace("\n", "\n,,\n"),
+    "a title as wide as the table": "Staff, May, 2025\n" + NODES,
+    "unknown headers": NODES.replace("name", "who"),
+    "no header": NODES.split("\n", 1)[1],
+    "names last": "team,age,name\nblue,31.5,042\nred,20,Bo\nred,NA,Åsa\n",
+    "a repeated row": NODES + "042,blue,31.5\n",
+}
+
+
+@pytest.fixture
+def read_nodes(tmp_path):
+    def read(content, **options):
+        (tmp_path / "nodes.csv").write_text(content, encoding="utf-8")
+        return dg.read_nodes(tmp_path / "nodes.csv", ["Åsa", "NA", "042"], **options)
+
+    return read
+
+
+@pytest.mark.parametrize("content", SAME_NODES.values(), ids=SAME_NODES)
+def test_node_tables_as_people_save_them(read_nodes, content):
+    nodes = read_nodes(content)
+    assert (nodes.labels.tolist(), nodes.label_names) == ([1, -1, 0], ("blue", "red"))
+    assert nodes.features.nan_to_num(-9).tolist() == [[-9], [-9], [31.5]]
+    assert nodes.unmatched == ("Bo",)
+
+
+def test_columns_of_a_node_table(read_nodes):
+    assert read_nodes("7 3\nNA 3\n042 5\n").labels.tolist() == [-1, 0, 1]
+    assert read_nodes("id,age\nNA,3\n").labels is None
+    chosen = read_nodes("id,a,b,c\nNA,1,2,3\n", label="A", features=[3])
+    assert (chosen.label_names, chosen.feature_names) == (("1",), ("c",))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,team\n42,blue\n", r"The table has \['42'\].*Spell them alike"),
+        ("id,team\nNA,blue\nNA,red\n", "line 3 describes 'NA' again"),
+        ("id,team,town\nNA,blue,Oslo\n", "could each be the label"),
+        ("id,age\nNA,3\n042,4\nÅsa,five\n", "line 4, column 'age': 'five'"),
+        ("NA\n042\n", "No rows with a node"),
+    ],
+)
+def test_faults_in_node_tables_are_named(read_nodes, content, message):
+    with pytest.raises(ValueError, match=f"nodes.csv: .*{message}"):
+        read_nodes(content)
+
+
 def test_unknown_column(read):
     with pytest.raises(ValueError, match="no column 'when'.*'source', 'target'"):
         read(CLEAN, time="when")

@@ -8,9 +8,19 @@ from dgde_lab._checks import check_choice
 from dgde_lab.experiments import ctan, frond, gncde, pengcde, phdgn, real_tasks
 from dgde_lab.experiments.results import Results, load_results, result_path
 from dgde_lab.experiments.runner import FORMAT, SIZES, Runner, environment, read_record
+from dgde_lab.experiments.sweeps import Ranking, Sweep, sweep
 from dgde_lab.training import resolve_device
 
-__all__ = ["EXPERIMENTS", "SIZES", "Results", "load_results", "reproduce"]
+__all__ = [
+    "EXPERIMENTS",
+    "SIZES",
+    "Ranking",
+    "Results",
+    "Sweep",
+    "load_results",
+    "reproduce",
+    "sweep",
+]
 
 EXPERIMENTS = {
     name: experiment
@@ -25,7 +35,10 @@ def reproduce(
     device: str | torch.device = "auto",
     folder: str | PathLike[str] = "results",
 ) -> Results:
-    """Run an experiment into `folder`/NAME-SIZE.json, resuming after the last run saved there."""
+    """Run an experiment into `folder`/NAME-SIZE.json, resuming after the last run saved there.
+
+    Seeds and candidates are joblib jobs: `joblib.parallel_config` spreads them over workers.
+    """
     check_choice("experiment", name, EXPERIMENTS)
     check_choice("size", size, SIZES)
     experiment, path = EXPERIMENTS[name], result_path(name, size, folder)
@@ -42,6 +55,7 @@ def reproduce(
                 f"{path} holds runs with other {' and '.join(different)}. "
                 "Move it away, or choose another folder with --output."
             )
+        print(f"Going on from the {len(record['runs'])} runs in {path}.")
     runner = Runner(experiment, record, path, device)
     runner.save()
     experiment.plan(runner, **experiment.sizes[size])

@@ -47,6 +47,14 @@ def _path(runner: Runner, lengths: list[int], epochs: int, seeds: int) -> None:
                 break
 
 
+def _path_rivals(runner: Runner, lengths: list[int], epochs: int, seeds: int) -> None:
+    variants: dict[str, Any] = {"TGN": {"model": "TGN"}} | {
+        f"CTAN, L = {steps}": {"model": "CTAN", "num_steps": steps} for steps in (1, 3)
+    }
+    for (variant, options), length in product(variants.items(), lengths):
+        runner.final(range(seeds), variant=variant, length=length, epochs=epochs, **options)
+
+
 @cache
 def _link_task(dataset: str, seed: int) -> LinkPrediction:
     events = conversations() if dataset == "generated" else load(dataset).data
@@ -95,6 +103,15 @@ EXPERIMENTS = {
             "paper": {"lengths": [3, 10, 20, 40, 80], "epochs": 8, "seeds": 3},
         },
         _path,
+        _build_path,
+    ),
+    "ctan-path-rivals": Experiment(
+        "TGN, and CTAN with one and three steps, on the temporal path",
+        {
+            "lesson": {"lengths": [3, 7], "epochs": 2, "seeds": 3},
+            "paper": {"lengths": [3, 7, 20], "epochs": 8, "seeds": 3},
+        },
+        _path_rivals,
         _build_path,
     ),
     "ctan-links": Experiment(

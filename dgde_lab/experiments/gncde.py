@@ -131,7 +131,12 @@ _TABLE_SIZES: dict[str, Settings] = {
     "lesson": {"num_nodes": 100, "epochs": 100, "seeds": [0, 1, 2]},
     "paper": {"num_nodes": 400, "epochs": 400, "seeds": [0, 1, 2]},
 }
-_PARTS = ("interpolation", "extrapolation")
+
+
+def _both_parts(model: nn.Module, task: Task, settings: Settings) -> Settings:
+    parts = "interpolation", "extrapolation"
+    return {part: (task.score(model, part), task.baselines(part)) for part in parts}
+
 
 EXPERIMENTS = {
     "gncde-dynamics": Experiment(
@@ -139,28 +144,28 @@ EXPERIMENTS = {
         _SIMULATED_SIZES,
         _compare_models,
         _build_simulated,
-        _PARTS,
+        _both_parts,
     ),
     "gncde-interpolation": Experiment(
         "GN-CDE trained under each interpolation, on heat over a changing grid",
         _SIMULATED_SIZES,
         _compare_interpolations,
         _build_simulated,
-        _PARTS,
+        _both_parts,
     ),
     "gncde-table-1": Experiment(
         "The paper's Table I: four models on two systems and five families of graphs",
         _TABLE_SIZES,
         _table_1,
         _build_simulated,
-        _PARTS,
+        _both_parts,
     ),
     "gncde-table-2": Experiment(
         "The paper's Table II: four interpolations on two families of graphs",
         _TABLE_SIZES,
         _table_2,
         _build_simulated,
-        _PARTS,
+        _both_parts,
     ),
     "gncde-covid": Experiment(
         "GN-CDE and its baselines forecasting tomorrow's cases on England COVID",

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from dgde_lab._files import DATA
 from dgde_lab.experiments.runner import Settings, read_record
+from dgde_lab.experiments.sweeps import Sweep, sweep_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,24 +45,47 @@ class Results:
         """
         models: dict[str, list] = {}
         baselines: dict[str, dict[int, float]] = {}
-        for run in self.record["runs"]:
-            settings = run["settings"]
-            if (where | {"stage": "final"}).items() <= settings.items() and split in run["scores"]:
-                models.setdefault(settings[by], []).append(run["scores"][split])
+        for run in self._finals(where):
+            if split in run["scores"]:
+                models.setdefault(run["settings"][by], []).append(run["scores"][split])
                 for name, score in run["baselines"][split].items():
-                    baselines.setdefault(name, {})[settings["seed"]] = score
+                    baselines.setdefault(name, {})[run["settings"]["seed"]] = score
         if not models:
-            raise ValueError(
-                f"No final run has the settings {where}. See .summary() for those run."
-            )
+            raise ValueError(f"These runs have no score {split!r}.")
         return models | {name: list(by_seed.values()) for name, by_seed in baselines.items()}
+
+    def sweep(self, *tasks: str, by: str = "model", split: str = "test", **where: object) -> Sweep:
+        """The final runs, for intervals and rankings. Runs that differ in a setting among `tasks`
+        are different tasks, and `by` is the setting that names the methods."""
+        trained: dict[Any, Any] = {}
+        trivial: dict[Any, Any] = {}
+        for run in self._finals(where):
+            settings, higher = (
+                run["settings"],
+                run.get("higher_is_better", self.record["higher_is_better"]),
+            )
+            task = ", ".join(str(settings[name]) for name in tasks) or self.record["experiment"]
+            key = task, settings[by], settings["seed"]
+            if key in trained:
+                raise ValueError(f"Several runs are {key}. Name the settings that tell them apart.")
+            trained[key] = run["scores"].get(split), higher
+            for name, score in run["baselines"].get(split, {}).items():
+                trivial[task, name, settings["seed"]] = score, higher
+        return sweep_of(trained | trivial)
 
     def settings(self, **where: object) -> Settings:
         """What the final runs with these settings were given, but for their stage and seed."""
-        for run in self.record["runs"]:
-            if (where | {"stage": "final"}).items() <= run["settings"].items():
-                return {k: v for k, v in run["settings"].items() if k not in ("stage", "seed")}
-        raise ValueError(f"No final run has the settings {where}. See .summary() for those run.")
+        settings = self._finals(where)[0]["settings"]
+        return {name: value for name, value in settings.items() if name not in ("stage", "seed")}
+
+    def _finals(self, where: Settings) -> list[Settings]:
+        wanted = (where | {"stage": "final"}).items()
+        runs = [run for run in self.record["runs"] if wanted <= run["settings"].items()]
+        if not runs:
+            raise ValueError(
+                f"No final run has the settings {where}. See .summary() for those run."
+            )
+        return runs
 
     def __repr__(self) -> str:
         return f"Results({self.command}: {len(self.record['runs'])} runs)"

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from joblib import Parallel, delayed, effective_n_jobs
 from torch import nn
 
 from dgde_lab._files import replacing
@@ -29,7 +30,6 @@ class Experiment:
     sizes: dict[str, Settings]
     plan: Callable[..., None]
     build: Callable[[Settings], tuple[nn.Module, Task]]
-    splits: tuple[str, ...] = ()  # scored besides validation and test
     # Further measures of a final run: for each, the model's score and the trivial baselines'.
     measures: Callable[[Any, Any, Settings], Settings] | None = None
 
@@ -41,55 +41,25 @@ class Runner:
         self, experiment: Experiment, record: Settings, path: Path, device: torch.device
     ) -> None:
         self.experiment, self.record, self.path, self.device = experiment, record, path, device
-        self.count, self._higher_is_better = 0, False
 
     def run(self, **settings: Any) -> Settings:
         """The scores of one run. `settings` name its stage, seed and epochs, and feed `build`."""
-        self.count += 1
-        label = f"run {self.count}: " + " ".join(f"{k}={v}" for k, v in settings.items())
-        for saved in self.record["runs"]:
-            if saved["settings"] == settings:
-                print(f"{label} (already done)")
-                self._higher_is_better = saved.get(
-                    "higher_is_better", self.record["higher_is_better"]
-                )
-                return saved["scores"]
-        print(label, flush=True)
-        torch.manual_seed(settings["seed"])
-        model, task = self.experiment.build(settings)
-        options: Settings = {
-            k: settings.get(k) for k in ("epochs", "learning_rate", "weight_decay", "patience")
-        }
-        diverged = False
-        try:
-            result = fit(model, task, settings["seed"], self.device, **options)
-        except DivergenceError as error:  # an outcome like any other, scored at its best weights
-            result, diverged = error.result, True
-        if result.interrupted:
-            raise KeyboardInterrupt
-        tuning = settings["stage"] == "tuning"  # choices are made without a look at the test
-        splits = ("validation",) if tuning else ("validation", "test", *self.experiment.splits)
-        scores = {split: task.score(model, split) for split in splits}
-        baselines = {split: task.baselines(split) for split in splits}
-        if self.experiment.measures and not tuning:
-            for name, pair in self.experiment.measures(model, task, settings).items():
-                scores[name], baselines[name] = pair
-        self.record["metric"], self.record["higher_is_better"] = task.metric, task.higher_is_better
-        self._higher_is_better = task.higher_is_better
-        self.record["runs"].append(
-            {
-                "settings": settings,
-                "metric": task.metric,
-                "higher_is_better": task.higher_is_better,
-                "scores": {k: float(f"{v:.6g}") if v == v else None for k, v in scores.items()},
-                "baselines": baselines,
-                "best_epoch": result.best_epoch,
-                "diverged": diverged,
-                "seconds": round(result.seconds, 1),
-            }
-        )
-        self.save()
-        return self.record["runs"][-1]["scores"]
+        return self.run_all([settings])[0]
+
+    def run_all(self, plan: list[Settings]) -> list[Settings]:
+        """The same for several, as joblib jobs. They are saved a round of workers at a time."""
+        workers = effective_n_jobs(None)
+        missing = [s for k, s in enumerate(plan) if not self._saved(s) and s not in plan[:k]]
+        for first in range(0, len(missing), workers):
+            todo = missing[first : first + workers]
+            for number, settings in enumerate(todo, len(self.record["runs"]) + 1):
+                print(f"run {number}:", *(f"{k}={v}" for k, v in settings.items()), flush=True)
+            jobs = (delayed(_train)(self.experiment, settings, self.device) for settings in todo)
+            for run in Parallel()(jobs):
+                self.record["runs"].append(run)
+                self.record |= {name: run[name] for name in ("metric", "higher_is_better")}
+            self.save()
+        return [self._saved(settings)["scores"] for settings in plan]
 
     def tune(self, candidates: Iterable[Settings], seeds: int = 1, **shared: Any) -> Settings:
         """The candidate with the best mean validation score over the first `seeds` seeds."""
@@ -99,20 +69,58 @@ class Runner:
         self, candidates: Iterable[Settings], seeds: int = 1, **shared: Any
     ) -> tuple[float, Settings]:
         """That score, and that candidate."""
-        scored = []
-        for candidate in candidates:
-            runs = [self.run(stage="tuning", seed=k, **shared | candidate) for k in range(seeds)]
-            if all(scores["validation"] is not None for scores in runs):
-                scored.append((sum(scores["validation"] for scores in runs) / seeds, candidate))
-        choose = max if self._higher_is_better else min
-        return choose(scored, key=lambda pair: pair[0])
+        candidates = list(candidates)
+        plan = [
+            {"stage": "tuning", "seed": k, **shared | c} for c in candidates for k in range(seeds)
+        ]
+        scores = [run["validation"] for run in self.run_all(plan)]
+        scored = [
+            (sum(own) / seeds, candidate)
+            for k, candidate in enumerate(candidates)
+            if None not in (own := scores[k * seeds : (k + 1) * seeds])
+        ]
+        higher = self._saved(plan[0]).get("higher_is_better", self.record["higher_is_better"])
+        return (max if higher else min)(scored, key=lambda pair: pair[0])
 
     def final(self, seeds: Iterable[int], **settings: Any) -> list[Settings]:
-        return [self.run(stage="final", seed=seed, **settings) for seed in seeds]
+        return self.run_all([{"stage": "final", "seed": seed, **settings} for seed in seeds])
+
+    def _saved(self, settings: Settings) -> Settings:
+        return next((run for run in self.record["runs"] if run["settings"] == settings), {})
 
     def save(self) -> None:
         with replacing(self.path) as scratch:
             scratch.write_text(json.dumps(self.record, indent=1) + "\n", encoding="utf-8")
+
+
+def _train(experiment: Experiment, settings: Settings, device: torch.device) -> Settings:
+    torch.manual_seed(settings["seed"])
+    model, task = experiment.build(settings)
+    options: Settings = {
+        name: settings.get(name) for name in ("epochs", "learning_rate", "weight_decay", "patience")
+    }
+    diverged = False
+    try:
+        result = fit(model, task, settings["seed"], device, **options)
+    except DivergenceError as error:  # an outcome like any other, scored at its best weights
+        result, diverged = error.result, True
+        result.test = task.score(model)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    scored = {"validation": (result.validation, result.validation_baselines)}
+    if settings["stage"] != "tuning":  # choices are made without a look at the test
+        scored["test"] = result.test, result.baselines
+        scored |= experiment.measures(model, task, settings) if experiment.measures else {}
+    return {
+        "settings": settings,
+        "metric": task.metric,
+        "higher_is_better": task.higher_is_better,
+        "scores": {k: float(f"{v:.6g}") if v == v else None for k, (v, _) in scored.items()},
+        "baselines": {name: baselines for name, (_, baselines) in scored.items()},
+        "best_epoch": result.best_epoch,
+        "diverged": diverged,
+        "seconds": round(result.seconds, 1),
+    }
 
 
 def read_record(path: Path) -> Settings:

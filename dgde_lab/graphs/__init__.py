@@ -2,6 +2,7 @@
 
 from dgde_lab.graphs.generators import FAMILIES, c60, crossed_ring, generate, line, ring
 from dgde_lab.graphs.graph import Graph, disjoint_union
+from dgde_lab.graphs.nodes import NodeTable, read_nodes
 from dgde_lab.graphs.operators import OPERATORS
 from dgde_lab.graphs.reading import read_events
 from dgde_lab.graphs.sparse import Adjacency
@@ -13,6 +14,7 @@ __all__ = [
     "Adjacency",
     "Events",
     "Graph",
+    "NodeTable",
     "Snapshots",
     "c60",
     "crossed_ring",
@@ -20,5 +22,6 @@ __all__ = [
     "generate",
     "line",
     "read_events",
+    "read_nodes",
     "ring",
 ]

@@ -1,12 +1,17 @@
 """Columns of text as numbers and times. The index of each column holds its line numbers."""
 
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from dgde_lab._checks import check_choice
 from dgde_lab.graphs.temporal import unix_seconds
 
-_NUMBER = r"[-+−]?[\d.,' \u00a0\u202f]*\d[.,]?(?:[eE][-+]?\d+)?"
+NUMBER = r"[-+−]?[\d.,' \u00a0\u202f]*\d[.,]?(?:[eE][-+]?\d+)?"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:%s\d{3})+(?:%s\d*)?"
 _DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}\b"
 
@@ -17,9 +22,11 @@ def parse_numbers(column: pd.Series, decimal: str | None, separator: str) -> pd.
         check_choice("decimal mark", decimal, ".,")
     text = column.astype(str)
     if decimal != "," and separator != ";":
-        plain = pd.to_numeric(text, errors="coerce").astype(float)
-        if np.isfinite(plain).all():
-            return text.astype(float)
+        with suppress(ValueError):
+            plain = text.astype(float)
+            if np.isfinite(plain).all() and "_" not in "".join(column.tolist()):
+                return plain
+    text = text.drop_duplicates()  # what follows is slow, and most columns repeat themselves
     text = text.str.replace("−", "-").str.replace("[' \u00a0\u202f]", "", regex=True)
     readings = {mark: _with_decimal_mark(text, mark) for mark in decimal or ".,"}
     complete = [numbers for numbers in readings.values() if np.isfinite(numbers).all()]
@@ -32,7 +39,7 @@ def parse_numbers(column: pd.Series, decimal: str | None, separator: str) -> pd.
             complete[0] != complete[1],
             "is ambiguous: its mark may be decimal or group thousands. Pass decimal='.' or ','",
         )
-    return complete[0]
+    return column.map(complete[0].set_axis(column[text.index]))
 
 
 def _with_decimal_mark(text: pd.Series, mark: str) -> pd.Series:
@@ -51,26 +58,34 @@ def parse_times(
     text = column.astype(str)
     sample = text.head(100)
     is_date = sample.str.match(_DAY_AND_MONTH + r"(?![.,])|\d{4}\.\d\d\.\d\d")
-    if (sample.str.fullmatch(_NUMBER) & ~is_date).mean() >= 0.5:
+    if (sample.str.fullmatch(NUMBER) & ~is_date).mean() >= 0.5:
         return parse_numbers(column, decimal, separator)
-    dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    if dates.isna().any():
-        other = text[dates.isna()]
-        is_clock_only = other.str.fullmatch(r"\d{1,2}:[\d:.]+\s*(?:[aApP][mM])?")
-        if is_clock_only.any():
-            raise _fault(column, is_clock_only, "has no date. Add the date, or give seconds")
-        dayfirst = _day_comes_first(other.rename(column.name), dayfirst)
-        spelled = pd.to_datetime(
-            other, format="mixed", dayfirst=dayfirst, utc=True, errors="coerce"
-        )
-        if spelled.isna().any():
-            raise _fault(column, spelled.isna(), "is no time. Give a number or a date")
-        return unix_seconds(dates).fillna(unix_seconds(spelled))
-    return unix_seconds(dates)
+    seconds = _seconds(text, format="ISO8601")
+    other = text[seconds.isna()]
+    if other.empty:
+        return seconds
+    # The first eleven characters settle the order of day and month, and far fewer of them differ.
+    dayfirst = _day_comes_first(other.str[:11].drop_duplicates(), column, dayfirst)
+    with warnings.catch_warnings(action="ignore"):
+        layout = pd.tseries.api.guess_datetime_format(other.iloc[0], dayfirst=dayfirst)
+    if layout and ("%m" not in layout or re.match(_DAY_AND_MONTH, other.iloc[0])):
+        seconds = seconds.fillna(_seconds(other, format=layout))  # one layout is much faster
+        other = text[seconds.isna()]
+    is_clock_only = other.str.fullmatch(r"\d{1,2}:[\d:.]+\s*(?:[aApP][mM])?")
+    if is_clock_only.any():
+        raise _fault(column, is_clock_only, "has no date. Add the date, or give seconds")
+    seconds = seconds.fillna(_seconds(other, format="mixed", dayfirst=dayfirst))
+    if seconds.isna().any():
+        raise _fault(column, seconds.isna(), "is no time. Give a number or a date")
+    return seconds
 
 
-def _day_comes_first(column: pd.Series, dayfirst: bool | None) -> bool:
-    first, second = (part.astype(float) for _, part in column.str.extract(_DAY_AND_MONTH).items())
+def _seconds(text: pd.Series, **layout: Any) -> pd.Series:
+    return unix_seconds(pd.to_datetime(text, utc=True, errors="coerce", **layout))
+
+
+def _day_comes_first(starts: pd.Series, column: pd.Series, dayfirst: bool | None) -> bool:
+    first, second = (part.astype(float) for _, part in starts.str.extract(_DAY_AND_MONTH).items())
     if dayfirst is None:
         dayfirst = bool((first > 12).any())
         is_open = first.notna() & (first != second)

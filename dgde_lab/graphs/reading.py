@@ -1,13 +1,12 @@
 """Reading an edge list with times into Events."""
 
-import re
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
 from dgde_lab.graphs.parsing import parse_numbers, parse_times
-from dgde_lab.graphs.table import Table, read_table
+from dgde_lab.graphs.table import Table, plain, read_event_table
 from dgde_lab.graphs.temporal import Events
 
 # Header spellings, in lower case without separators, most telling first.
@@ -41,7 +40,8 @@ def read_events(
 
     Args:
         source, target, time, weight: each column's name, or its position from 0. By default the
-            header says; without one the order is source, target, time and perhaps weight.
+            header says; without one the order is source, target, time and perhaps weight, or
+            source, target, weight and time if the fourth column holds sorted Unix times.
         dayfirst: settles dates such as 03/04/2024.
         decimal: "." or ",", which settles numbers such as 1,500.
 
@@ -50,9 +50,9 @@ def read_events(
     """
     asked = {"source": source, "target": target, "time": time, "weight": weight}
     try:
-        named = [_plain(column) for column in asked.values() if isinstance(column, str)]
+        named = [plain(column) for column in asked.values() if isinstance(column, str)]
         known = {*named, *(name for names in _ROLES.values() for name in names)}
-        table = read_table(path, encoding, lambda cell: _plain(cell) in known)
+        table = read_event_table(path, encoding, known)
         cells = {role: table.column(k) for role, k in _positions(table, asked).items()}
         cells["time"] = parse_times(cells["time"], dayfirst, decimal, table.separator)
         if "weight" in cells:
@@ -62,26 +62,21 @@ def read_events(
         raise ValueError(f"{Path(path).name}: {error}") from None
 
 
-def _plain(name: str) -> str:
-    """A header without case, separators, or a unit in brackets."""
-    return re.sub(r"[(\[].*[)\]]|[\W_]", "", name.casefold())
-
-
 def _positions(table: Table, asked: dict[str, Column]) -> dict[str, int]:
-    positions = {role: _find(table, role, c) for role, c in asked.items() if c is not None}
+    positions = {role: table.find(role, c) for role, c in asked.items() if c is not None}
     if len(set(positions.values())) < len(positions):
         raise ValueError(f"Two of {', '.join(positions)} name the same column.")
     free = [k for k in range(table.width) if k not in positions.values()]
     if table.header is None:
-        if "time" not in positions:
-            _check_usual_order(table, free, positions)
+        if not positions and _time_stands_fourth(table):
+            return {"source": 0, "target": 1, "weight": 2, "time": 3}
         missing = [role for role in _ROLES if role not in positions]
         # Once the user has placed a column, a spare one is not taken for the weight.
         roles = [role for role in missing if role != "weight" or not positions]
         positions |= dict(zip(roles, free, strict=False))
     else:
         for role, spellings in _ROLES.items():
-            found = [k for name in spellings for k in free if _plain(table.header[k]) == name]
+            found = [k for name in spellings for k in free if plain(table.header[k]) == name]
             if role in positions or not found:
                 continue
             names = [table.header[k] for k in found]
@@ -98,29 +93,13 @@ def _positions(table: Table, asked: dict[str, Column]) -> dict[str, int]:
     return positions
 
 
-def _find(table: Table, role: str, column: str | int) -> int:
-    header = table.header or []
-    if isinstance(column, str):
-        for spell in (str, _plain):
-            if spell(column) in map(spell, header):
-                return [spell(name) for name in header].index(spell(column))
-    elif -table.width <= column < table.width:
-        return column % table.width
-    choices = f"one of {header}, or " if header else "no name, as there is no header, but "
-    raise ValueError(
-        f"There is no column {column!r}. For {role}= give {choices}"
-        f"a position from 0 to {table.width - 1}."
-    )
-
-
-def _check_usual_order(table: Table, free: list[int], placed: dict[str, int]) -> None:
-    """Refuse a file without a header whose time seems to stand first or fourth."""
-    if placed or len(free) < 3:
-        return
-    numbers = table.cells.apply(pd.to_numeric, errors="coerce")
+def _time_stands_fourth(table: Table) -> bool:
+    """For a file without a header. One whose time only seems to be elsewhere is refused."""
+    cells = table.cells.head(10_000)
+    numbers = cells.apply(pd.to_numeric, errors="coerce")
 
     def overlap(a: int, b: int) -> int:
-        return len(set(table.cells[a]) & set(table.cells[b]))
+        return len(set(cells[a]) & set(cells[b]))
 
     first_is_late = numbers[0].min() > numbers[[1, 2]].max().max()
     first_rises = numbers[0].is_monotonic_increasing and not numbers[2].is_monotonic_increasing
@@ -132,7 +111,12 @@ def _check_usual_order(table: Table, free: list[int], placed: dict[str, int]) ->
             "if not, pass source=0, target=1, time=2."
         )
     if table.width > 3 and numbers[3].between(1e8, 1e19).all() and numbers[2].max() < 1e8:
+        # Twenty sorted Unix times beside an unsorted column leave no doubt.
+        is_sorted = [numbers[k].is_monotonic_increasing for k in (2, 3)]
+        if len(cells) >= 20 and is_sorted == [False, True]:
+            return True
         raise ValueError(
             "The fourth column looks like the time. If it is, pass time=3, and weight=2 if the "
             "third is a weight; if not, pass time=2, weight=3."
         )
+    return False

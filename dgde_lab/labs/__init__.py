@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from dgde_lab.labs import controls
 from dgde_lab.labs.antisymmetry import euler_disc, signal_and_noise, spreading_event
+from dgde_lab.labs.comparison import fading_kick, field_and_solver, rankings, same_probes
 from dgde_lab.labs.depth import fading_gradients, oversmoothing, solver_steps
 from dgde_lab.labs.equivariance import (
     equivariant_maps,
@@ -36,6 +37,7 @@ from dgde_lab.labs.hamiltonian import (
     ringing_cage,
 )
 from dgde_lab.labs.lab import Lab
+from dgde_lab.labs.own_data import own_graph, probe_own, train_own
 from dgde_lab.labs.paths import future_snapshot, missing_values, one_edge, solver_work
 from dgde_lab.labs.pengcde import resample, run_large
 from dgde_lab.labs.real_tasks import departments, forecast_race, next_links, spline_leak, top_ten
@@ -60,6 +62,8 @@ _BY_LESSON: list[list[Callable[..., Lab]]] = [
     [influence_map, train_transfer, travelling_value, transfer_range],
     [euler_disc, signal_and_noise, spreading_event],
     [relay_race, train_path, edge_bank, link_scores],
+    [same_probes, fading_kick, field_and_solver, rankings],
+    [own_graph, train_own, probe_own],
 ]
 
 

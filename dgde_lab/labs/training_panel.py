@@ -57,6 +57,14 @@ class TrainingPanel(Lab):
             title, self._draw, controls, [self.train_button, self.stop_button, self._bar]
         )
 
+    @property
+    def result(self) -> FitResult:
+        """The latest run of the model in the menu."""
+        name = self.values["model"]
+        if name not in self.results or self._running:
+            raise ValueError(f"{name} is not trained yet. Press Train, and wait until it ends.")
+        return self.results[name]
+
     def train(self, seed: int = 0) -> FitResult:
         """Train with the current settings in this thread, as the button does in another."""
         if not self._busy.acquire(blocking=False):

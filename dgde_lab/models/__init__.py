@@ -1,11 +1,12 @@
 """The models. Each is a `torch.nn.Module` that trains in a plain loop."""
 
-from dgde_lab.models.antisymmetric import AntisymmetricStep
+from dgde_lab.models.antisymmetric import AntisymmetricField, AntisymmetricStep
 from dgde_lab.models.cde import GraphCDE, PathModel
 from dgde_lab.models.cde_baselines import STGNCDE, GraphODE, NeuralCDE, persistence
 from dgde_lab.models.ctan import CTAN
 from dgde_lab.models.dcrnn import DCRNN
 from dgde_lab.models.equivariant import EQUIVARIANT_MAPS, MAP_GROUPS, EquivariantFusion
+from dgde_lab.models.field_network import AlongPath, FieldNetwork
 from dgde_lab.models.fields import FIELDS, Field, Flow
 from dgde_lab.models.frond import FROND
 from dgde_lab.models.gncde import GNCDE
@@ -38,9 +39,12 @@ __all__ = [
     "SAGE",
     "STGNCDE",
     "TGN",
+    "AlongPath",
+    "AntisymmetricField",
     "AntisymmetricStep",
     "EquivariantFusion",
     "Field",
+    "FieldNetwork",
     "Flow",
     "GraphCDE",
     "GraphODE",

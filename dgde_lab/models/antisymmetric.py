@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from dgde_lab._checks import check_count, check_positive
+from dgde_lab.graphs import Graph
+from dgde_lab.models.recorded import Recorded
 
 
 class AntisymmetricStep(nn.Module):
@@ -33,4 +35,21 @@ class AntisymmetricStep(nn.Module):
 
     def forward(self, h: Tensor, message: Tensor | float = 0.0) -> Tensor:
         """The next (n, channels) state; `message` is Φ, what each node got from its neighbours."""
-        return h + self.step_size * torch.tanh(h @ self.matrix().T + message + self.bias)
+        return h + self.step_size * self.slope(h, message)
+
+    def slope(self, h: Tensor, message: Tensor | float) -> Tensor:
+        return torch.tanh(h @ self.matrix().T + message + self.bias)
+
+
+class AntisymmetricField(Recorded):
+    """The same slope on one graph, for any solver. Φ is V times the neighbourhood's mean."""
+
+    def __init__(self, channels: int, gamma: float = 0.1) -> None:
+        super().__init__()
+        self.own, self.V = (
+            AntisymmetricStep(channels, gamma=gamma),
+            nn.Linear(channels, channels, False),
+        )
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        return self.own.slope(x, self.V(graph.operator("random_walk", x.dtype).propagate(x)))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from dgde_lab._checks import check_choice, check_count, check_node_features
 from dgde_lab.graphs import OPERATORS
+from dgde_lab.models.recorded import Recorded
 from dgde_lab.solvers import GraphPath, Solver
 from dgde_lab.solvers.controlled import Read
 
@@ -20,7 +21,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-class PathModel(nn.Module):
+class PathModel(Recorded):
     """Z(t₀) = ζ(x₀), some rule that follows a path, and the output ℓ(Z(t)).
 
     ζ is a two-layer network and ℓ is linear. With `node_embeddings`, each of `num_nodes` nodes

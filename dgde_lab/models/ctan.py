@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from dgde_lab._checks import check_choice, check_count
+from dgde_lab._checks import check_choice
 from dgde_lab.graphs import Events
 from dgde_lab.models.antisymmetric import AntisymmetricStep
 from dgde_lab.models.memory import Contacts, StreamState
 from dgde_lab.models.stream import StreamModel
+from dgde_lab.solvers.runge_kutta import check_steps
 
 _MAX_STEPS = 1_000
 _QUIET = 0.1  # scales the starting weights of all that competes with a neighbour's state
@@ -76,9 +77,7 @@ class CTAN(StreamModel):
         super().__init__(
             in_channels, hidden_channels, out_channels, edge_channels, num_neighbours=num_neighbours
         )
-        check_count("num_steps", num_steps)
-        if num_steps > _MAX_STEPS:
-            raise ValueError(f"num_steps is limited to {_MAX_STEPS:,}. Take fewer, longer steps.")
+        check_steps(num_steps, _MAX_STEPS)
         check_choice("aggregation", aggregation, ("attention", "mean"))
         check_choice("psi", psi, ("linear", "dissipative"))
         self.num_steps, width = num_steps, hidden_channels

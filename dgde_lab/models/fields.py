@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from dgde_lab._checks import as_indices, check_choice, check_in_range
 from dgde_lab.graphs import Adjacency, Graph
+from dgde_lab.models.recorded import Recorded
 from dgde_lab.solvers import ExactDiffusion
 
 
@@ -26,11 +27,28 @@ class Flow(NamedTuple):
     averaging: Adjacency | None = None
 
 
-class Field(nn.Module):
+class Field(Recorded):
     """A field that needs more than `forward(x, graph)`: work done once, or a state of its own."""
 
     def flow(self, x0: Tensor, graph: Graph) -> Flow:
         raise NotImplementedError
+
+
+def flow_of(field: nn.Module, x0: Tensor, graph: Graph) -> Flow:
+    """The equation of a `Field`, or of any module that maps `(x, graph)` to a slope."""
+    if isinstance(field, Field):
+        return field.flow(x0, graph)
+
+    def slope(x: Tensor) -> Tensor:
+        value = field(x, graph)
+        if getattr(value, "shape", None) != x.shape:
+            raise ValueError(
+                f"{type(field).__name__}.forward must return a slope of the state's shape "
+                f"{tuple(x.shape)}, not {getattr(value, 'shape', value)}."
+            )
+        return value
+
+    return Flow(x0, slope)
 
 
 def diffuse(x: Tensor, averaging: Adjacency) -> Tensor:

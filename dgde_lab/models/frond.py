@@ -7,19 +7,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dgde_lab._checks import check_choice, check_count, check_node_features, check_positive
+from dgde_lab._checks import check_choice, check_node_features, check_positive
 from dgde_lab.graphs import Graph
 from dgde_lab.models.encoder import FeatureEncoder
-from dgde_lab.models.fields import FIELDS, Field, Flow
+from dgde_lab.models.fields import FIELDS, Flow, flow_of
+from dgde_lab.models.recorded import Recorded
 from dgde_lab.solvers import fdeint, stability_limit
 from dgde_lab.solvers.chebyshev import apply_series, chebyshev_nodes, chebyshev_series
 from dgde_lab.solvers.fractional import METHODS
 from dgde_lab.solvers.mittag_leffler import check_order
+from dgde_lab.solvers.runge_kutta import check_steps
 
 _MAX_DEGREE = 2_048  # finding the polynomial takes memory quadratic in its degree
 
 
-class FROND(nn.Module):
+class FROND(Recorded):
     """Encode, take `num_steps` steps of D^β X = F(X), and decode ReLU(X); `model(x, graph)`.
 
     By default this is F-GRAND-l. At β = 1 it is the field's base model under Euler's method.
@@ -56,7 +58,7 @@ class FROND(nn.Module):
         **field_options: Any,
     ) -> None:
         super().__init__()
-        check_count("num_steps", num_steps)
+        check_steps(num_steps)
         check_positive("step_size", step_size)
         check_choice("method", method, METHODS)
         self.num_steps, self.step_size = num_steps, step_size
@@ -97,10 +99,7 @@ class FROND(nn.Module):
 
     def _flow(self, x: Tensor, graph: Graph) -> Flow:
         check_node_features("x", x, graph.num_nodes, self.encoder.in_features)
-        x0 = self.encoder(x)
-        if isinstance(self.field, Field):
-            return self.field.flow(x0, graph)
-        return Flow(x0, lambda state: self.field(state, graph))
+        return flow_of(self.field, self.encoder(x), graph)
 
     def _solve(
         self, slope: Callable[[Tensor], Tensor], start: Tensor, steps: Sequence[int]

@@ -14,6 +14,7 @@ from dgde_lab._checks import check_choice, check_count, check_node_features
 from dgde_lab.graphs import Adjacency, Graph
 from dgde_lab.graphs.sparse import multiply
 from dgde_lab.models.ports import DAMPINGS, FORCES
+from dgde_lab.models.recorded import Recorded
 from dgde_lab.solvers.symplectic import System
 
 AGGREGATIONS = {"sum": "weights", "normalized": "gcn"}  # the operator that stands for A
@@ -84,7 +85,7 @@ class _FusedGradient(torch.autograd.Function):
         return grad_x, S.t().mm(outer).addmm_(inner.t(), Y), inner.sum(0), None, None
 
 
-class PortHamiltonian(nn.Module):
+class PortHamiltonian(Recorded):
     """The field, called as `field(x, graph)` on a state with p in the first half of its channels.
 
     Args:

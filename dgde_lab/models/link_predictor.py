@@ -4,10 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from dgde_lab.models.memory import StreamState
+from dgde_lab.models.recorded import Recorded
 from dgde_lab.models.stream import StreamModel, TimeEncoding
 
 
-class LinkPredictor(nn.Module):
+class LinkPredictor(Recorded):
     """Gives possible events a logit, from a stream model's view of their two ends.
 
     It also sees how long each end has been silent and, with `pair_history`, how often each is

@@ -7,16 +7,17 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from dgde_lab._checks import check_choice, check_count, check_node_features, check_positive
+from dgde_lab._checks import check_choice, check_node_features, check_positive
 from dgde_lab.graphs import Adjacency, Graph
 from dgde_lab.models.encoder import FeatureEncoder
 from dgde_lab.models.hamiltonian import PortHamiltonian
 from dgde_lab.models.readout import Readout
-from dgde_lab.solvers.runge_kutta import MAX_STEPS
+from dgde_lab.models.recorded import Recorded
+from dgde_lab.solvers.runge_kutta import check_steps
 from dgde_lab.solvers.symplectic import INVERSES, METHODS, Phase, System, solve, solve_reversibly
 
 
-class PHDGN(nn.Module):
+class PHDGN(Recorded):
     """Encode to x = (p, q), take `num_steps` steps, and read out; `model(x, graph)`.
 
         p ← p + ε (−∇H_q(q) − D(q) ⊙ ∇H_p(p) + F(q, t))
@@ -55,9 +56,7 @@ class PHDGN(nn.Module):
         input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        check_count("num_steps", num_steps)
-        if num_steps > MAX_STEPS:
-            raise ValueError(f"num_steps is limited to {MAX_STEPS:,}. Take fewer, longer steps.")
+        check_steps(num_steps)
         check_positive("step_size", step_size)
         check_choice("method", method, METHODS)
         check_choice("readout", readout, ("p", "q", "both"))

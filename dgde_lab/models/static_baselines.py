@@ -9,17 +9,19 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dgde_lab._checks import check_choice, check_count, check_node_features, check_positive
+from dgde_lab._checks import check_choice, check_node_features, check_positive
 from dgde_lab.graphs import Graph
 from dgde_lab.models.encoder import FeatureEncoder
 from dgde_lab.models.hamiltonian import AGGREGATIONS
 from dgde_lab.models.readout import Readout
+from dgde_lab.models.recorded import Recorded
+from dgde_lab.solvers.runge_kutta import check_steps
 
 _ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh}
 Step = Callable[[Tensor], Tensor]
 
 
-class _Stack(nn.Module):
+class _Stack(Recorded):
     """`num_layers` layers from in_channels to out_channels, with activation and dropout between.
 
     With `decoder_layers` or `pooling`, all `num_layers` are hidden, and a `Readout` follows.
@@ -41,7 +43,7 @@ class _Stack(nn.Module):
         input_dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        check_count("num_layers", num_layers)
+        check_steps(num_layers, name="num_layers")
         check_choice("activation", activation, _ACTIVATIONS)
         self.in_channels, self.activation, self.residual = in_channels, activation, residual
         self.dropout, self.input_dropout = nn.Dropout(dropout), nn.Dropout(input_dropout)
@@ -148,7 +150,7 @@ class GIN(_Stack):
         return GINConv(nn.Sequential(*layers), train_eps=True)
 
 
-class ADGN(nn.Module):
+class ADGN(Recorded):
     """PyG's AntiSymmetricConv:  X ← X + ε tanh(X(W − Wᵀ − γI)ᵀ + AᵀXVᵀ + b),  with shared weights.
 
     The arguments are those of `PHDGN`, and `gamma` is γ.
@@ -172,7 +174,7 @@ class ADGN(nn.Module):
         from torch_geometric.nn import AntiSymmetricConv, GCNConv
 
         super().__init__()
-        check_count("num_steps", num_steps)
+        check_steps(num_steps)
         check_positive("step_size", step_size)
         check_choice("aggregation", aggregation, AGGREGATIONS)
         self.num_steps, self.aggregation = num_steps, aggregation

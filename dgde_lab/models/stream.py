@@ -13,6 +13,7 @@ from dgde_lab._checks import (
 )
 from dgde_lab.graphs import Events
 from dgde_lab.models.memory import Contacts, StreamState
+from dgde_lab.models.recorded import Recorded
 
 _MAX_TRAJECTORY = 2**29
 
@@ -31,7 +32,7 @@ class TimeEncoding(nn.Module):
         return (elapsed.abs().log1p().to(self.frequencies)[..., None] * self.frequencies).sin()
 
 
-class StreamModel(nn.Module):
+class StreamModel(Recorded):
     """A model that keeps a state for each node, and changes it when events arrive.
 
     `model(x, events)` runs a whole stream. To go step by step:

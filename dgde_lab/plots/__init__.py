@@ -2,6 +2,7 @@
 
 from dgde_lab.plots import theme
 from dgde_lab.plots.chart import Axis, Chart, Heatmap, Line, Mark, Panel, Points, Scale, Surface
+from dgde_lab.plots.comparisons import critical_difference, intervals
 from dgde_lab.plots.figures import (
     band,
     bundle,
@@ -26,11 +27,13 @@ __all__ = [
     "Surface",
     "band",
     "bundle",
+    "critical_difference",
     "curves",
     "edges",
     "groups",
     "history",
     "horizontal",
+    "intervals",
     "layout",
     "network",
     "nodes",

@@ -75,13 +75,13 @@ def rings(
 def groups(
     positions: np.ndarray, labels: Any, names: Sequence[str] | None = None, size: float = 8
 ) -> list[Points]:
-    """Nodes coloured by class."""
+    """Nodes coloured by class; pale where it is −1, unknown."""
     labels = array(labels).astype(int)
     return [
         Points(
             positions[labels == label, 0],
             positions[labels == label, 1],
-            color=theme.CYCLE[label % len(theme.CYCLE)],
+            color=theme.CYCLE[label % len(theme.CYCLE)] if label >= 0 else theme.PALE,
             size=size,
             hover=[names[k] for k in np.flatnonzero(labels == label).tolist()] if names else None,
         )

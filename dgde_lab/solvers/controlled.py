@@ -15,13 +15,16 @@ from torchdiffeq import odeint, odeint_adjoint
 from dgde_lab._checks import check_choice, check_positive
 from dgde_lab.solvers.basis import GraphBasis
 from dgde_lab.solvers.drive import Drive
+from dgde_lab.solvers.fractional import METHODS as FRACTIONAL_METHODS
+from dgde_lab.solvers.fractional import fdeint
 from dgde_lab.solvers.path import GraphPath
-from dgde_lab.solvers.runge_kutta import TABLEAUS, count_steps, runge_kutta
+from dgde_lab.solvers.runge_kutta import MAX_STEPS, TABLEAUS, count_steps, runge_kutta
 from dgde_lab.solvers.splines import Spline
 
 ADAPTIVE_METHODS = ("dopri5", "bosh3", "adaptive_heun")
 _LARGE_STATE = 2**20  # numbers in a state from which memory counts for more than time
 Read = Callable[[Tensor], Tensor]
+Slope = Callable[[Tensor, Tensor], Tensor]
 
 
 class _Leg(NamedTuple):
@@ -41,7 +44,8 @@ class Solver:
 
     Args:
         method: "euler", "midpoint" or "rk4" with fixed steps; "dopri5", "bosh3" or
-            "adaptive_heun" with adaptive ones, which are told where the path has corners.
+            "adaptive_heun" with adaptive ones, which are told where the path has corners;
+            "predictor" or "predictor_corrector" for D^β Z = field, as in `fdeint`.
         step_size: the fixed step, or the first adaptive one; always in clock time.
         grid: "uniform" steps evenly and gives the field each step's increment ΔA/Δs, so no
             lasting change is missed and the cost ignores the number of snapshots. "knots" also
@@ -50,6 +54,7 @@ class Solver:
         rtol, atol: the adaptive methods' tolerances.
         checkpoint: keep only the input of each fixed step's field, and evaluate it again in the
             backward pass. By default, for states of a million numbers or more.
+        beta: the order of the fractional methods.
     """
 
     method: str = "rk4"
@@ -59,12 +64,21 @@ class Solver:
     rtol: float = 1e-4
     atol: float = 1e-6
     checkpoint: bool | None = None
+    beta: float = 1.0
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, [*TABLEAUS, *ADAPTIVE_METHODS])
+        check_choice("method", self.method, [*TABLEAUS, *ADAPTIVE_METHODS, *FRACTIONAL_METHODS])
         check_choice("grid", self.grid, ("uniform", "knots"))
         for name in ("step_size", "rtol", "atol"):
             check_positive(name, getattr(self, name))
+        if not 0 < self.beta <= 2:
+            raise ValueError(f"beta must lie in (0, 2], not {self.beta}.")
+        if self.method not in FRACTIONAL_METHODS and self.beta != 1:
+            raise ValueError(
+                f"{self.method} solves order 1 alone. For beta, use method='predictor'."
+            )
+        if self.method in FRACTIONAL_METHODS and (self.adjoint or self.grid != "uniform"):
+            raise ValueError("A fractional method takes uniform steps, and has no adjoint.")
 
     def solve(
         self,
@@ -84,7 +98,7 @@ class Solver:
         channels, is applied to the output, if possible before the wide states are formed.
         """
         elapsed = path.elapsed_at(t)
-        if self.method in TABLEAUS:
+        if self.method not in ADAPTIVE_METHODS:
             count_steps(elapsed[-1], self.step_size)
         basis = path.basis(operator, like=z0)
         # Backpropagation holds every drive anyway, so keeping them for the next step is free.
@@ -101,6 +115,8 @@ class Solver:
                 drives[place] = found
             return found
 
+        if self.method in FRACTIONAL_METHODS:
+            return read(self._solve_fractional(field, z0, path, elapsed, drive, clock_only))
         z, outputs = z0, []
         for leg in self._legs(path, elapsed):
             if clock_only and not leg.dt:
@@ -112,6 +128,39 @@ class Solver:
                 outputs.append(read(states[: leg.num_outputs]))
                 z = states[-1]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
+
+    def adaptively(
+        self, field: nn.Module, slope: Slope, z: Tensor, stops: np.ndarray, **options: Any
+    ) -> Tensor:
+        """States at `stops` of dz/du = slope(u, z), from u = 0. `field` holds the parameters."""
+        # Left to choose its first step, torchdiffeq would differentiate through that choice.
+        options = {"first_step": self.step_size, "max_num_steps": MAX_STEPS} | options
+        return self._torchdiffeq(field, slope, z, stops, options)
+
+    def _solve_fractional(
+        self,
+        field: nn.Module,
+        z0: Tensor,
+        path: GraphPath,
+        elapsed: np.ndarray,
+        drive: Callable[..., Drive],
+        clock_only: bool,
+    ) -> Tensor:
+        h, is_held = self.step_size, path.interpolation == "rectilinear"
+        if is_held and not clock_only:
+            raise ValueError(
+                "A fractional derivative weighs the past by clock time, and a rectilinear path "
+                "changes while the clock stands still. Use another interpolation."
+            )
+
+        def slope(k: int, z: Tensor) -> Tensor:
+            latest = np.searchsorted(path.elapsed, (k + 1e-9) * h, "right") - 1
+            start, speed = (2.0 * latest, 0.0) if is_held else (0.0, 1.0)
+            leg = _Leg(start, speed, 1.0, h, elapsed, len(elapsed))
+            return field(z, drive(leg, k * h, (k * h, (k + 1) * h)))
+
+        times = np.union1d([0.0], elapsed)
+        return fdeint(slope, z0, times, self.beta, h, self.method, by_step=True)[-len(elapsed) :]
 
     def _legs(self, path: GraphPath, elapsed: np.ndarray) -> Iterator[_Leg]:
         if path.interpolation != "rectilinear":
@@ -179,11 +228,9 @@ class Solver:
         if not leg.stops[-1]:
             return read(z[None])
         if self.method in ADAPTIVE_METHODS:
-            # Left to choose its first step, torchdiffeq would differentiate through that choice.
             corners = torch.from_numpy(_corners(path)).to(z.device)
-            options = {"jump_t": corners, "first_step": leg.step_size}
-            states = self._torchdiffeq(
-                field, lambda u, z: field(z, drive(leg, u.item())), z, leg.stops, options
+            states = self.adaptively(
+                field, lambda u, z: field(z, drive(leg, u.item())), z, leg.stops, jump_t=corners
             )
             return read(states)
         grid = self._grid(path, leg)
@@ -216,7 +263,7 @@ class Solver:
     def _torchdiffeq(
         self,
         field: nn.Module,
-        slope: Callable[[Tensor, Tensor], Tensor],
+        slope: Slope,
         z: Tensor,
         stops: np.ndarray,
         options: dict[str, Any],
@@ -231,7 +278,8 @@ class Solver:
             )
         except AssertionError as error:  # torchdiffeq's way to report an exploding state
             raise FloatingPointError(
-                f"The {self.method} solver gave up ({str(error)[:40]}): the state has blown up. "
+                f"The {self.method} solver gave up ({str(error)[:40]}): the state has blown up, "
+                f"or needs over {MAX_STEPS:,} steps. "
                 "Use a bounded activation such as tanh, or a lower learning rate."
             ) from error
         return states[torch.from_numpy(places[1:]).to(z.device)]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dgde_lab.graphs import Adjacency
+from dgde_lab.graphs import Adjacency, Graph
 from dgde_lab.graphs.sparse import multiply
 from dgde_lab.solvers.basis import GraphBasis
 from dgde_lab.solvers.path import GraphPath
@@ -50,6 +50,16 @@ class Drive:
         """For each edge feature, the drive whose A holds it, averaged over a node's senders."""
         like = self.basis.tensor(np.empty(0))
         return [replace(self, path=p, basis=p.basis("mean", like)) for p in self.path.edge_paths]
+
+    @cached_property
+    def as_graph(self) -> Graph:
+        """A as a `Graph`, with the weights as given and not normalised."""
+        matrix = self.path.basis("weights", self.basis.tensor(np.empty(0))).mix(self._shares[0])
+        edges, present = (
+            torch.stack([matrix.pattern.source, matrix.pattern.target]),
+            matrix.weights != 0,
+        )
+        return Graph(edges[:, present], matrix.pattern.num_nodes, matrix.weights[present])
 
     def both_ways(self) -> Tensor:
         """Aᵀ, A, (dA/ds)ᵀ and dA/ds, one above the other in a CSR matrix."""

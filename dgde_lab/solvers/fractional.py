@@ -33,7 +33,7 @@ Order = float | Sequence[float] | Tensor
 
 
 def fdeint(
-    f: Callable[[Tensor, Tensor], Tensor],
+    f: Callable[[Any, Tensor], Tensor],
     y0: Tensor,
     t: Any,
     beta: Order,
@@ -44,6 +44,7 @@ def fdeint(
     dy0: Tensor | None = None,
     order_weights: Order | None = None,
     check: bool = True,
+    by_step: bool = False,
 ) -> Tensor:
     """Solve D^β y = f(t, y) from y(t[0]) = y0; the result has shape (len(t), *y0.shape).
 
@@ -61,6 +62,7 @@ def fdeint(
         order_weights: w ≥ 0, to solve the distributed-order equation Σⱼ wⱼ D^βⱼ y = f with the
             predictor on Grünwald–Letnikov weights.
         check: False returns a solution that has blown up, and spares a GPU one wait.
+        by_step: hand `f` the number of the step, a Python int, in place of the time.
 
     Raises:
         ValueError: for a bad order, step or time, or a history past `MAX_HISTORY` numbers.
@@ -104,7 +106,7 @@ def fdeint(
         return y0.add(dy0, alpha=n * step_size) if has_speed and dy0 is not None else y0
 
     def slope(n: int, y: Tensor) -> Tensor:
-        value = f(clock[n], y)
+        value = f(n if by_step else clock[n], y)
         if value.shape != y0.shape:
             raise ValueError(
                 f"f(t, y) must return y's shape {tuple(y0.shape)}, not {tuple(value.shape)}."

@@ -152,6 +152,11 @@ class GraphPath:
             )
         return elapsed
 
+    def renumbered(self, order: Any) -> "GraphPath":
+        """The same path, in which node k is the former node order[k]."""
+        controls = self.features is not None, bool(self.edge_paths)
+        return GraphPath(self.snapshots.renumbered(order), self.interpolation, *controls)
+
     def observed(self, operator: str, like: Tensor) -> list[Adjacency]:
         """Each snapshot's own operator, for models that step from one to the next."""
         key = (operator, like.dtype, like.device)

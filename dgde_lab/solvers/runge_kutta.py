@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dgde_lab._checks import check_count
+
 MAX_STEPS = 100_000
 
 
@@ -25,6 +27,12 @@ TABLEAUS = {
         ((1.0, -3 / 2, 2 / 3), (0.0, 1.0, -2 / 3), (0.0, 1.0, -2 / 3), (0.0, -1 / 2, 2 / 3)),
     ),
 }
+
+
+def check_steps(num_steps: int, limit: int = MAX_STEPS, name: str = "num_steps") -> None:
+    check_count(name, num_steps)
+    if num_steps > limit:
+        raise ValueError(f"{name} is limited to {limit:,}. Take fewer, longer steps.")
 
 
 def count_steps(length: float, step_size: float) -> int:

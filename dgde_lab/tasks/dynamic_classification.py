@@ -64,8 +64,7 @@ class DynamicClassification(WindowTask):
 
     def predict(self, model: nn.Module, split: str = "test") -> Tensor:
         """Logits for every node after each window of a split: (targets, n, classes)."""
-        batches = self._batches(split)
-        return torch.cat([self._logits(model, batch, self._known(batch)) for batch in batches])
+        return torch.cat([self._run(model, batch) for batch in self._batches(split)])
 
     def baseline_logits(self, split: str = "test") -> dict[str, Tensor]:
         train, asked = self.splits["train"], self.asked(self.splits["train"], "train")
@@ -98,19 +97,21 @@ class DynamicClassification(WindowTask):
         return {name: self.accuracy(v, split) for name, v in self.baseline_logits(split).items()}
 
     def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:
-        known = self._known(targets)
-        hidden = torch.rand_like(known[..., 0]) < _HIDDEN_SHARE
-        logits = self._logits(model, targets, known * ~hidden[..., None])
+        x = self._controls(targets)
+        hidden = torch.rand(x[:, 0, :, 0].shape, device=x.device) < _HIDDEN_SHARE
+        logits = self._run(model, targets, x, self._start(targets, x, hidden))
         asked = hidden & self.asked(targets, "train")
         total = nn.functional.cross_entropy(
             logits[asked], self.labels[targets][asked], reduction="sum"
         )
         return total / asked.sum().clamp(min=1)
 
-    def _logits(self, model: nn.Module, targets: list[int], known: Tensor) -> Tensor:
-        first = self.features[self._windows(targets)[:, 0].tolist()]
+    def _start(self, targets: list[int], x: Tensor, hidden: Tensor | None = None) -> Tensor:
+        known = (
+            self._known(targets) if hidden is None else self._known(targets) * ~hidden[..., None]
+        )
         # A one-hot label would be faint beside standardised features.
-        return self._run(model, targets, x0=torch.cat([first, 3 * known], 2))
+        return torch.cat([x[:, 0], 3 * known], 2)
 
     def _known(self, targets: list[int]) -> Tensor:
         """(targets, n, classes): the training nodes' labels at each window's end, one-hot."""

@@ -74,8 +74,14 @@ class Forecast(WindowTask):
 
     def _forecast(self, model: nn.Module, targets: list[int], observed: int | None) -> Tensor:
         seen = self._seen(targets, observed)
-        scale = seen.abs().mean(1) + self.floor
-        return self._run(model, targets, seen / scale[:, None]) * scale
+        return self._run(model, targets, seen / self._scale(seen)) * self._scale(seen)[:, 0]
+
+    def _controls(self, targets: list[int]) -> Tensor:
+        seen = self._seen(targets, None)
+        return seen / self._scale(seen)
+
+    def _scale(self, seen: Tensor) -> Tensor:
+        return seen.abs().mean(1, keepdim=True) + self.floor
 
     def _seen(self, targets: list[int], observed: int | None) -> Tensor:
         if observed is not None:

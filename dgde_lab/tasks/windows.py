@@ -73,6 +73,18 @@ class WindowTask(Task):
         for first in range(count):  # each batch spans the whole training period
             yield self._loss(model, train[first::count])
 
+    def latest(self) -> tuple[Tensor, GraphPath]:
+        """The `x0` and the path of the window that ends at the last snapshot."""
+        targets = [len(self.snapshots) - 1 + self.horizon]
+        x = self._controls(targets)
+        return self._start(targets, x)[0], self._path(targets, x)
+
+    def _controls(self, targets: list[int]) -> Tensor:
+        return self.features[torch.from_numpy(self._windows(targets))]
+
+    def _start(self, targets: list[int], x: Tensor) -> Tensor:
+        return x[:, 0]
+
     def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:
         raise NotImplementedError
 
@@ -94,11 +106,11 @@ class WindowTask(Task):
     ) -> Tensor:
         """The output after each window, (targets, n, channels).
 
-        `x`, by default the windows' `features`, is (targets, snapshots, n, channels). If it has
-        fewer snapshots than a window, the rest are missing. `x0` is by default its first.
+        `x`, by default the windows' controls, is (targets, snapshots, n, channels). If it has
+        fewer snapshots than a window, the rest are missing.
         """
-        x = self.features[torch.from_numpy(self._windows(targets))] if x is None else x
-        x0 = x[:, 0] if x0 is None else x0
+        x = self._controls(targets) if x is None else x
+        x0 = self._start(targets, x) if x0 is None else x0
         output = model(x0.flatten(0, 1), self._path(targets, x), [self.history - 1])[0]
         if output.shape[1] != self.out_channels:
             raise ValueError(

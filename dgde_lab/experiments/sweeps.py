@@ -1,0 +1,134 @@
+"""Many models, tasks and seeds, and what can be concluded from their scores."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from joblib import Parallel, delayed
+from scipy import stats
+from torch import nn
+
+from dgde_lab.tasks import Task
+from dgde_lab.training import DivergenceError, fit
+
+
+@dataclass(frozen=True, repr=False)
+class Ranking:
+    """Friedman's test on mean ranks, 1 being best, with Nemenyi's critical difference at 5%."""
+
+    ranks: pd.Series  # by method, best first
+    p_value: float  # of so large a spread, if all methods were alike
+    critical_difference: float
+    blocks: int
+
+    def groups(self) -> list[list[str]]:
+        """The largest runs of methods that the test cannot tell apart."""
+        names, ranks = list(self.ranks.index), self.ranks.to_numpy()
+        if not self.p_value < 0.05:
+            return [names]
+        ends = np.searchsorted(ranks, ranks + self.critical_difference, "right")
+        return [names[k:end] for k, end in enumerate(ends) if not k or end > ends[k - 1]]
+
+    def __repr__(self) -> str:
+        ranks = ", ".join(f"{name} {rank:.2f}" for name, rank in self.ranks.items())
+        return f"Ranking({ranks}; p = {self.p_value:.2g}, CD = {self.critical_difference:.2f})"
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """Test scores. `runs` has the columns task, method, seed, score and higher_is_better."""
+
+    runs: pd.DataFrame
+
+    def summary(self) -> pd.DataFrame:
+        """The mean over the seeds, and Student's 95% interval for it from `low` to `high`."""
+        scores = self.runs.groupby(["task", "method"], sort=False)["score"]
+        mean, seeds = scores.mean(), scores.count()
+        half = stats.t.ppf(0.975, seeds - 1) * scores.sem()
+        return pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half, "seeds": seeds})
+
+    def ranking(self, by_seed: bool = False) -> Ranking:
+        """Rank the methods that ran on every task, within each task by their mean score.
+
+        With `by_seed`, each seed is a block of its own. That has more power, but then the
+        conclusion is about these very tasks, and not about others like them. NaN ranks last.
+        """
+        runs = self.runs
+        loss = runs["score"].where(~runs["higher_is_better"], -runs["score"]).fillna(np.inf)
+        blocks = ["task", "seed"] if by_seed else ["task"]
+        table = runs.assign(loss=loss).pivot_table("loss", blocks, "method", sort=False)
+        ranks = table.dropna(axis=1).rank(axis=1)
+        count, methods = ranks.shape
+        if count < 2 or methods < 3:
+            raise ValueError(
+                f"Friedman's test needs three methods on two tasks or more, not {methods} on "
+                f"{count}. Add some, or pass by_seed=True."
+            )
+        all_tied = (ranks.nunique(axis=1) == 1).all()
+        p_value = 1.0 if all_tied else stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
+        reach = stats.studentized_range.ppf(0.95, methods, np.inf)
+        difference = reach * np.sqrt(methods * (methods + 1) / (12 * count))
+        return Ranking(
+            ranks.mean().sort_values(kind="stable"), float(p_value), float(difference), count
+        )
+
+    def __repr__(self) -> str:
+        return self.summary().to_string(float_format="{:.3g}".format)
+
+
+def sweep(
+    models: Mapping[str, Callable[[Any], nn.Module]],
+    tasks: Mapping[str, Callable[[int], Task]],
+    seeds: int | Iterable[int] = 3,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Sweep:
+    """Train every model on every task with every seed, and score the trivial baselines too.
+
+    `tasks` maps names to functions from a seed to a task, and `models` to functions from that task
+    to a fresh model. The other keywords go to `fit`. Each run is a joblib job that shares nothing,
+    so `with joblib.parallel_config("dask"):` or "ray" sends the same call to a cluster. Workers
+    must be processes: threads would share torch's random numbers. A run that diverges is scored
+    at its best weights.
+    """
+    chosen = list(range(seeds) if isinstance(seeds, int) else seeds)
+    if not (models and tasks and chosen):
+        raise ValueError("A sweep needs at least one model, one task and one seed.")
+    plan = list(product(tasks, models, chosen))
+    outcomes = Parallel(n_jobs)(delayed(_run)(models[m], tasks[t], s, options) for t, m, s in plan)
+    trained: dict[Any, Any] = {}
+    trivial: dict[Any, Any] = {}
+    for (task, model, seed), (score, baselines, higher) in zip(plan, outcomes, strict=True):
+        trained[task, model, seed] = score, higher
+        trivial |= {(task, name, seed): (value, higher) for name, value in baselines.items()}
+    return sweep_of(trained | trivial)
+
+
+def sweep_of(scores: Mapping[tuple[str, str, int], tuple[float | None, bool]]) -> Sweep:
+    columns = ["task", "method", "seed", "score", "higher_is_better"]
+    runs = pd.DataFrame([(*key, *value) for key, value in scores.items()], columns=columns)
+    runs = runs.astype({"score": float})
+    return Sweep(
+        pd.concat([part for _, part in runs.groupby("task", sort=False)], ignore_index=True)
+    )
+
+
+def _run(
+    build: Callable[[Any], nn.Module], make_task: Callable[[int], Task], seed: int, options: Any
+) -> tuple[float, dict[str, float], bool]:
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        task = make_task(seed)
+        model = build(task)
+    try:
+        result = fit(model, task, seed, **{"progress": False} | options)
+    except DivergenceError as error:
+        result = error.result
+        result.test = task.score(model)
+    if result.interrupted:
+        raise KeyboardInterrupt
+    return result.test, result.baselines, task.higher_is_better

@@ -1,0 +1,56 @@
+"""Scores with their uncertainty."""
+
+from dgde_lab.experiments import Ranking, Sweep
+from dgde_lab.plots import theme
+from dgde_lab.plots.chart import Axis, Chart, Line, Mark, Panel, Points
+
+
+def intervals(sweep: Sweep, metric: str = "test score", title: str = "") -> Chart:
+    """A panel for each task, and in it each method's seeds, mean and 95% interval."""
+    panels: list[Panel] = []
+    summary = sweep.summary()
+    for task, runs in sweep.runs.groupby("task", sort=False):
+        marks: list[Mark] = []
+        table = summary.loc[task]
+        for row, (name, line) in enumerate(table.iterrows()):
+            color, seeds = theme.color_of(name), runs["score"][runs["method"] == name]
+            marks += [
+                Line([line["low"], line["high"]], [-row] * 2, "95% interval", color),
+                Points(seeds, [-row] * len(seeds), "one seed", color, 6, opacity=0.5),
+                Points(line["mean"], -row, "mean", color, 10, "diamond"),
+            ]
+        names = {-row: "" if panels else name for row, name in enumerate(table.index)}
+        if panels and list(table.index) != list(summary.loc[panels[0].title].index):
+            names = {-row: name for row, name in enumerate(table.index)}
+        rows = Axis(range=(0.5 - len(table), 0.5), ticks=names)
+        panels.append(Panel(task, marks, Axis(metric), rows))
+    return Chart(panels, title, height=130 + 30 * max(summary.groupby("task").size()))
+
+
+def critical_difference(ranking: Ranking, title: str = "") -> Chart:
+    """Mean ranks. A bar joins methods that the test cannot tell apart."""
+    ranks, count = ranking.ranks, len(ranking.ranks)
+    groups = [group for group in ranking.groups() if len(group) > 1]
+    top = 0.6 + 0.45 * len(groups)
+    marks: list[Mark] = []
+    for row, (name, rank) in enumerate(ranks.items()):
+        color = theme.color_of(name)
+        marks += [
+            Line([rank] * 2, [-row, top], color=color, width=1),
+            Points(rank, -row, color=color, size=11),
+        ]
+    for level, group in enumerate(groups):
+        ends = ranks[group[0]] - 0.04, ranks[group[-1]] + 0.04
+        marks.append(Line(ends, [0.7 + 0.45 * level] * 2, "not told apart", theme.INK, 5))
+    reach = [1, 1 + ranking.critical_difference]
+    marks.append(Line(reach, [top + 0.4] * 2, "critical difference", theme.ORANGE, 3))
+    x = Axis("mean rank; 1 is best", (0.8, max(count, reach[1]) + 0.2))
+    names = {-row: f"{name}  {rank:.2f}" for row, (name, rank) in enumerate(ranks.items())}
+    verdict = (
+        f"Ranks more than {ranking.critical_difference:.2f} apart differ at the 5% level."
+        if ranking.p_value < 0.05
+        else "That is no evidence of any difference."
+    )
+    caption = f"Over {ranking.blocks} blocks, Friedman's p is {ranking.p_value:.2g}. {verdict}"
+    panel = Panel("", marks, x, Axis(range=(0.5 - count, top + 0.8), ticks=names))
+    return Chart([panel], title, caption, height=170 + 28 * count)
