@@ -1,0 +1,91 @@
+"""A small model of every kind, and its output on fixed inputs.
+
+`python tests/saved_models.py` writes them in today's format, into a folder that must be new.
+"""
+
+import json
+from pathlib import Path
+
+import torch
+
+import dgde_lab as dg
+from dgde_lab import models as m
+
+FOLDER = Path(__file__).parent / "saved"
+X = torch.linspace(-1, 1, 8).view(4, 2)
+GRAPH = dg.graphs.ring(4)
+EVENTS = dg.Events([0, 1, 2, 0], [1, 2, 3, 3], [0, 1, 2, 3])
+SIZES = 2, 2, 1
+BUILDERS = {
+    "gncde": lambda: m.GNCDE(*SIZES, control_channels=2, edge_channels=2, grid="knots"),
+    "premultiplied": lambda: m.GNCDE(*SIZES, fusion="premultiplied", num_nodes=4, num_layers=2),
+    "full": lambda: m.GNCDE(*SIZES, "predictor", fusion="full", num_nodes=4, beta=0.7),
+    "pengcde": lambda: m.PENGCDE(*SIZES, maps=("degrees", "A"), num_nodes=4, node_embeddings=True),
+    "warp": lambda: m.PENGCDE(*SIZES, warp_invariant=True),
+    "ode": lambda: m.GraphODE(*SIZES),
+    "neural-cde": lambda: m.NeuralCDE(*SIZES),
+    "stg": lambda: m.STGNCDE(*SIZES, num_nodes=4),
+    "dcrnn": lambda: m.DCRNN(*SIZES, time_aware=True),
+    "along": lambda: m.GraphCDE(
+        m.AlongPath(m.AntisymmetricField(2)), *SIZES, dg.solvers.Solver("euler")
+    ),
+    **{f"frond-{name}": lambda name=name: m.FROND(*SIZES, field=name) for name in m.FIELDS},
+    "learned-beta": lambda: m.FROND(
+        *SIZES, learn_beta=True, field="grand_pp", sources=torch.tensor([1, 2])
+    ),
+    "distributed": lambda: m.FROND(*SIZES, [0.4, 0.9], attention=True),
+    "phdgn": lambda: m.PHDGN(*SIZES, damping="mlp", force="graph", pooling="max"),
+    "phdgn-other": lambda: m.PHDGN(*SIZES, damping="vector", force="mlp", method="verlet"),
+    "mixed": lambda: m.FieldNetwork(
+        m.PortHamiltonian(2, damping="graph"), *SIZES, "predictor", beta=0.8
+    ),
+    **{
+        name: lambda name=name: getattr(m, name)(*SIZES)
+        for name in ["GCN", "GAT", "SAGE", "GIN", "MLP", "ADGN"]
+    },
+    "ctan": lambda: m.LinkPredictor(m.CTAN(*SIZES, psi="dissipative")),
+    "tgn": lambda: m.TGN(*SIZES),
+    "gru": lambda: m.RecurrentMemory(*SIZES, relay=True),
+    "no-memory": lambda: m.LinkPredictor(m.StreamModel(*SIZES), pair_history=False),
+}
+
+
+def scrambled(name):
+    model = BUILDERS[name]()
+    for parameter in model.parameters():
+        parameter.data += 0.2 * torch.randn_like(parameter)
+    return model.eval()
+
+
+def output(model, device="cpu"):
+    x = X.to(device, next(model.parameters()).dtype)
+    if isinstance(model, m.PathModel):
+        line = dg.graphs.line(4)
+        graphs = [
+            dg.Graph.from_relations(p).replace(x=k * X)
+            for k, p in enumerate([(GRAPH, line), (line, GRAPH)])
+        ]
+        return model(x, dg.GraphPath(dg.Snapshots([0, 1], graphs), "linear", True, True), [1])
+    events = EVENTS.to(device)
+    if isinstance(model, m.LinkPredictor):
+        model.model.observe(state := model.model.start(x), events)
+        return model(state, events.src, events.dst, events.t + 9)
+    return model(x, events if isinstance(model, m.StreamModel) else GRAPH.to(device, x.dtype))
+
+
+if __name__ == "__main__":
+    folder, outputs = FOLDER / f"format-{dg.saving.FORMAT}", {}
+    folder.mkdir(parents=True)
+    for name in BUILDERS:
+        model = scrambled(name)
+        result = dg.FitResult(
+            model, "MAE", "cpu", {"rule": 2.0}, {}, [3.0, 1.0], {0: 4.0, 2: 1.5}, 2
+        )
+        dg.save(
+            result,
+            folder / f"{name}.dgde",
+            names=["Åsa", "007", "=1+1", "NA"],
+            notes={"window": 60},
+        )
+        outputs[name] = output(model).flatten().tolist()
+    (folder / "outputs.json").write_text(json.dumps(outputs) + "\n")
