@@ -168,6 +168,30 @@ def test_the_output_is_the_decoded_trajectory_with_or_without_checkpoints(build,
         assert_close(ours.grad, theirs.grad, 1e-8)
 
 
+@pytest.mark.parametrize("scheme", ["rectilinear", "natural_cubic"])
+@pytest.mark.parametrize("activation", ["tanh", "relu", "identity"])
+@pytest.mark.parametrize("method", ["euler", "midpoint", "rk4"])
+def test_the_fast_path_of_one_layer_gives_the_plain_derivatives(method, activation, scheme):
+    fast, path = (
+        GNCDE(2, 4, 3, method, 0.3, activation=activation).double(),
+        path_of(TIMES, DENSE, scheme),
+    )
+    plain, calls = copy.deepcopy(fast), []
+    plain.field.register_forward_hook(lambda *_: calls.append(1))
+
+    def derivatives(model):
+        loss, weights = model(X[0], path, TIMES).square().sum(), list(model.parameters())
+        first = torch.autograd.grad(loss, weights, retain_graph=True)
+        penalty = sum(
+            g.square().sum() for g in torch.autograd.grad(loss, weights, create_graph=True)
+        )
+        return loss, *first, *torch.autograd.grad(penalty, weights)
+
+    for ours, theirs in zip(derivatives(fast), derivatives(plain), strict=True):
+        assert_close(ours, theirs, 1e-9)
+    assert calls and fast.field.single_layer
+
+
 @pytest.mark.parametrize("time_aware", [False, True])
 def test_dcrnn_is_a_gru_on_both_random_walks(time_aware):
     model = DCRNN(2, 4, 3, hops=2, control_channels=2, time_aware=time_aware).double()

@@ -27,6 +27,14 @@ def multiply(matrix: Tensor, z: Tensor, scale: float = 1) -> Tensor:
     return torch.addmm(out, matrix, z.contiguous(), beta=0, alpha=scale, out=out)
 
 
+def fresh_aliases(*tensors: Tensor) -> list[Tensor]:
+    """For a backward pass that redoes its forward pass under autograd.
+
+    Without them, the derivative in one input would also run through another's history.
+    """
+    return [t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in tensors]
+
+
 def row_starts(sorted_rows: Tensor, height: int) -> Tensor:
     rows = torch.arange(height + 1, device=sorted_rows.device)
     return torch.searchsorted(sorted_rows, rows, out_int32=True)
@@ -145,7 +153,8 @@ class Adjacency:
 
         return matrix(rows, columns, 2 * n, n), matrix(columns, rows, n, 2 * n)
 
-    def _multiply(self, z: Tensor, transposed: bool) -> Tensor:
+    def multiply(self, z: Tensor, transposed: bool) -> Tensor:
+        """AᵀZ or AZ, outside autograd."""
         return multiply(self._transpose if transposed else self._matrix, z)
 
 
@@ -155,7 +164,7 @@ class _Product(torch.autograd.Function):
         ctx.a, ctx.transposed = a, transposed
         if weights.requires_grad:
             ctx.save_for_backward(z)
-        return a._multiply(z, transposed)
+        return a.multiply(z, transposed)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None, None]:
@@ -164,7 +173,7 @@ class _Product(torch.autograd.Function):
         if torch.is_grad_enabled():  # a higher derivative will be taken
             grad_z = a.gathered(grad, not transposed)
         elif ctx.needs_input_grad[0]:
-            grad_z = a._multiply(grad, not transposed)
+            grad_z = a.multiply(grad, not transposed)
         if ctx.needs_input_grad[1]:
             (z,) = ctx.saved_tensors
             at_source, at_target = (z, grad) if transposed else (grad, z)

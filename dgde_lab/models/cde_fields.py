@@ -58,6 +58,13 @@ class FusedField(nn.Module):
             z = self.layer(z.relu() if depth else z, linear, fusion, drive)
         return ACTIVATIONS[self.activation](z)
 
+    @property
+    def single_layer(self) -> tuple[nn.Linear, str] | None:
+        """The layer and its activation, if that is all. The solver then has a fast path."""
+        is_plain = type(self) is FusedField and [type(f) for f in self.fusions] == [SumFusion]
+        is_watched = any(part._forward_hooks or part._forward_pre_hooks for part in self.modules())
+        return (self.layers[0], self.activation) if is_plain and not is_watched else None
+
     def layer(self, z: Tensor, linear: nn.Linear, fusion: nn.Module, drive: Drive) -> Tensor:
         # The bias belongs to the clock: while nothing moves, the state must not either.
         bias = linear.bias if drive.dt else None

@@ -1,4 +1,4 @@
-"""A recurrent rival of the CDEs, after DCRNN (Li et al., 2018): one GRU step for each snapshot."""
+"""A recurrent rival of the CDEs, after DCRNN: one GRU step for each snapshot."""
 
 from typing import Any
 

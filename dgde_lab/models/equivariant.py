@@ -1,6 +1,6 @@
 """The 15 linear maps of a matrix that commute with renumbering, and PENG-CDE's mix of them.
 
-Maron et al., "Invariant and Equivariant Graph Networks" (2019), showed that there are no others.
+Maron et al. (2019) showed that there are no others.
 With a = diag A, r = A1, c = Aᵀ1 and s = 1ᵀA1, each is sparse, diagonal or of rank one. Those that
 sum over all nodes are divided by n, so that weights learned at one size suit another.
 """

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from dgde_lab._checks import check_choice, check_count, check_node_features
 from dgde_lab.graphs import Adjacency, Graph
-from dgde_lab.graphs.sparse import multiply
+from dgde_lab.graphs.sparse import fresh_aliases, multiply
 from dgde_lab.models.ports import DAMPINGS, FORCES
 from dgde_lab.models.recorded import Recorded
 from dgde_lab.solvers.symplectic import System
@@ -71,10 +71,7 @@ class _FusedGradient(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, U, b, Y, S = ctx.saved_tensors
         if torch.is_grad_enabled():  # a higher derivative will be taken
-            # Aliases, or the derivative in U would also run through x's own history.
-            x, U, b = (
-                t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in (x, U, b)
-            )
+            x, U, b = fresh_aliases(x, U, b)
             W, V = U.chunk(2, 1)
             plain = ctx.sign * _gradient(x, W, V, b, ctx.a)
             return *torch.autograd.grad(plain, (x, U, b), grad, create_graph=True), None, None

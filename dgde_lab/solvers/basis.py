@@ -49,7 +49,8 @@ class GraphBasis:
 
     def tensor(self, values: np.ndarray) -> Tensor:
         """`values` in this basis's dtype and on its device."""
-        return torch.from_numpy(values).to(self._table[2])
+        # A blocking copy would wait for the GPU at every step.
+        return torch.from_numpy(values).to(self._table[2], non_blocking=True)
 
     def entry(self, source: int, target: int) -> Tensor:
         """Aₖ[source, target] for each k."""

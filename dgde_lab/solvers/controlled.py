@@ -18,7 +18,8 @@ from dgde_lab.solvers.drive import Drive
 from dgde_lab.solvers.fractional import METHODS as FRACTIONAL_METHODS
 from dgde_lab.solvers.fractional import fdeint
 from dgde_lab.solvers.path import GraphPath
-from dgde_lab.solvers.runge_kutta import MAX_STEPS, TABLEAUS, count_steps, runge_kutta
+from dgde_lab.solvers.runge_kutta import MAX_STEPS, TABLEAUS, count_steps, output_from, runge_kutta
+from dgde_lab.solvers.single_layer import Plan, layer_stages
 from dgde_lab.solvers.splines import Spline
 
 ADAPTIVE_METHODS = ("dopri5", "bosh3", "adaptive_heun")
@@ -236,12 +237,23 @@ class Solver:
         grid = self._grid(path, leg)
         bounds = grid.tolist()
 
-        def slope(k: int, fraction: float, z: Tensor) -> Tensor:
+        def drive_at(k: int, fraction: float) -> Drive:
             first, last = bounds[k], bounds[k + 1]
-            return field(z, drive(leg, first + fraction * (last - first), (first, last)))
+            return drive(leg, first + fraction * (last - first), (first, last))
+
+        def slope(k: int, fraction: float, z: Tensor) -> Tensor:
+            return field(z, drive_at(k, fraction))
 
         if not self.adjoint:
             recompute = z.numel() >= _LARGE_STATE if self.checkpoint is None else self.checkpoint
+            layer: Any = getattr(field, "single_layer", None)
+            if layer and leg.dt and not recompute and torch.is_grad_enabled():
+                (linear, activation), tableau = layer, TABLEAUS[self.method]
+                steps = range(len(grid) - 1)
+                matrices = [[drive_at(k, node).graph_sum for node in tableau.nodes] for k in steps]
+                plan = Plan(activation, tableau, np.diff(grid).tolist(), matrices)
+                stages = layer_stages(z, linear.weight, linear.bias, plan)
+                return output_from(read(stages), grid, leg.stops, self.method)
             lean = partial(checkpoint, slope, use_reentrant=False) if recompute else slope
             return runge_kutta(lean, z, grid, leg.stops, self.method, read)
 

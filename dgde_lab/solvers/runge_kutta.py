@@ -18,6 +18,11 @@ class Tableau(NamedTuple):
     nodes: tuple[float, ...]  # stage i is taken at t + nodes[i]·h, from z + nodes[i]·h·kᵢ₋₁
     weights: tuple[tuple[float, ...], ...]  # of θ, θ², … in bᵢ(θ); z(t + θh) = z + h Σ bᵢ(θ) kᵢ
 
+    @property
+    def ends(self) -> list[float]:
+        """bᵢ(1), the weights of a whole step."""
+        return [sum(polynomial) for polynomial in self.weights]
+
 
 TABLEAUS = {
     "euler": Tableau((0.0,), ((1.0,),)),
@@ -61,14 +66,9 @@ def runge_kutta(
     method's own continuous extension, so asking for it changes no step. `read` is a linear map
     of the last dimension, applied to the output.
     """
-    nodes, polynomials = TABLEAUS[method]
-    sizes = np.diff(grid)
-    step_of = np.clip(np.searchsorted(grid, times) - 1, 0, len(sizes) - 1)
-    fractions = (times - grid[step_of]) / sizes[step_of]
-    powers = fractions[:, None] ** np.arange(1, len(polynomials[0]) + 1)
-    shares = np.c_[np.ones(len(times)), sizes[step_of, None] * (powers @ np.array(polynomials).T)]
-    shares_by_step = torch.from_numpy(shares).to(z).split(np.bincount(step_of).tolist())
-    weights = [sum(polynomial) for polynomial in polynomials]
+    nodes, weights, sizes = TABLEAUS[method].nodes, TABLEAUS[method].ends, np.diff(grid)
+    step_of, shares = _output_shares(grid, times, method)
+    shares_by_step = shares.to(z).split(np.bincount(step_of).tolist())
 
     outputs = []
     for k, (h, output_shares) in enumerate(zip(sizes.tolist(), shares_by_step, strict=False)):
@@ -83,3 +83,20 @@ def runge_kutta(
             if weight:
                 z = z.add(stage, alpha=weight * h)
     return torch.cat(outputs).view(len(times), *z.shape[:-1], -1)
+
+
+def output_from(stages: Tensor, grid: np.ndarray, times: np.ndarray, method: str) -> Tensor:
+    """The same output from each step's first state and slopes, (steps, 1 + stages, ...)."""
+    step_of, shares = _output_shares(grid, times, method)
+    chosen = stages.index_select(0, torch.from_numpy(step_of).to(stages.device)).flatten(2)
+    return (shares.to(stages)[:, None] @ chosen).view(len(times), *stages.shape[2:])
+
+
+def _output_shares(grid: np.ndarray, times: np.ndarray, method: str) -> tuple[np.ndarray, Tensor]:
+    """The step of each time, and the share in it of that step's first state and of each slope."""
+    polynomials, sizes = np.array(TABLEAUS[method].weights), np.diff(grid)
+    step_of = np.clip(np.searchsorted(grid, times) - 1, 0, len(sizes) - 1)
+    fractions = (times - grid[step_of]) / sizes[step_of]
+    powers = fractions[:, None] ** np.arange(1, polynomials.shape[1] + 1)
+    shares = np.c_[np.ones(len(times)), sizes[step_of, None] * (powers @ polynomials.T)]
+    return step_of, torch.from_numpy(shares)
