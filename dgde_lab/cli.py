@@ -11,6 +11,7 @@ from joblib import parallel_config
 
 from dgde_lab import __version__, experiments
 from dgde_lab._files import IS_INSTALLED, NOTEBOOKS
+from dgde_lab.experiments.claims_page import claims_page
 from dgde_lab.tasks.registry import cache_folder, fetch, locate, registry
 
 
@@ -56,6 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     reproduce.add_argument("--jobs", type=int, default=1, help="runs at a time; -1 for all cores")
     reproduce.set_defaults(run=_reproduce)
+
+    claims = commands.add_parser("claims", help="print the papers' claims beside our results")
+    claims.set_defaults(run=lambda _: sys.stdout.buffer.write(claims_page().encode()))
     return parser
 
 

@@ -31,10 +31,12 @@ SETTINGS = {
 
 
 @contextmanager
-def jupyterlab(folder: Path):
-    """Yields the address that the command prints, token included."""
+def jupyterlab(folder: Path, command=None, variables=None):
+    """Yields the address that the command prints, token included. It runs in `folder`."""
     course, config, log = folder / "course", folder / "config", folder / "log.txt"
-    shutil.copytree(Path(__file__).parents[1] / "notebooks", course)
+    if command is None:
+        shutil.copytree(Path(__file__).parents[1] / "notebooks", course)
+        command = [sys.executable, "-c", LAUNCH, str(course)]
     for plugin, values in SETTINGS.items():
         file = config / f"lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings"
         file.parent.mkdir(parents=True)
@@ -44,10 +46,12 @@ def jupyterlab(folder: Path):
         "JUPYTER_CONFIG_DIR": str(config),
         "JUPYTER_RUNTIME_DIR": str(folder / "runtime"),
         "DGDE_LAB_OFFLINE": "1",
+        **(variables or {}),
     }
-    command = [sys.executable, "-c", LAUNCH, str(course), "--no-browser"]
     with log.open("w") as output:
-        server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        server = subprocess.Popen(
+            [*command, "--no-browser"], cwd=folder, env=environment, stdout=output, stderr=output
+        )
     try:
         deadline = time.monotonic() + 120
         while not (found := re.search(r"http://localhost:\d+/\S*token=\w+", log.read_text())):
@@ -94,12 +98,42 @@ def plotted(lab):
     return lab.locator(".dgde-plot").evaluate("plot => JSON.stringify(plot.data)")
 
 
-def move_slider(lab, key, index=0):
-    """Presses a key on a slider, and waits until other data are plotted."""
+@contextmanager
+def redrawing(lab):
+    """Waits, after the block, until other data are plotted."""
     before = plotted(lab)
-    lab.locator(".noUi-handle").nth(index).press(key)
+    yield
     lab.page.wait_for_function(
         "([plot, before]) => JSON.stringify(plot.data) != before",
         arg=[lab.locator(".dgde-plot").element_handle(), before],
-        timeout=30_000,
+        timeout=60_000,
     )
+
+
+def move_slider(lab, key, index=0):
+    with redrawing(lab):
+        lab.locator(".noUi-handle").nth(index).press(key)
+
+
+def move_a_control(lab):
+    """Its first slider by a step, away from the end that it is at; or else its first menu."""
+    handles = lab.locator(".noUi-handle")
+    if handles.count():
+        now, top = (handles.first.get_attribute(f"aria-value{k}") for k in ("now", "max"))
+        move_slider(lab, "ArrowLeft" if now == top else "ArrowRight")
+    else:
+        menu = lab.locator("select:visible").first
+        with redrawing(lab):
+            menu.select_option(index=int(menu.evaluate("menu => menu.selectedIndex") == 0))
+
+
+def close_notebook(page):
+    """Ends its kernel, which would otherwise hold its memory until the server stops."""
+    page.evaluate(f"{PANEL}.sessionContext.shutdown()")
+
+
+def run_below(page, lab):
+    """Clicks the first code cell after a lab, and runs it and all below."""
+    cell = lab.locator("xpath=following::*[contains(@class, 'jp-CodeCell')][1]")
+    cell.locator(".jp-InputPrompt").click()
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-below')")

@@ -1,12 +1,15 @@
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import jupyterlab_driver as driver
 import pytest
 from playwright.sync_api import expect
 
+import dgde_lab as dg
 from dgde_lab.tasks.registry import locate
 
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 pytestmark = [
     pytest.mark.browser,
     pytest.mark.skipif(
@@ -16,8 +19,13 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with driver.jupyterlab(tmp_path_factory.mktemp("jupyterlab")) as address:
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("jupyterlab")
+
+
+@pytest.fixture(scope="module")
+def address(folder):
+    with driver.jupyterlab(folder) as address:
         yield address
 
 
@@ -25,12 +33,49 @@ def address(tmp_path_factory):
 def page():
     with driver.chromium_page() as page:
         yield page
+        driver.close_notebook(page)
 
 
 def test_the_server_wants_its_token(address):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with pytest.raises(urllib.error.HTTPError, match="403"):
         direct.open(address.split("/lab")[0] + "/api/contents")
+
+
+@pytest.mark.parametrize("lesson", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda p: p.stem)
+def test_every_lesson_runs_and_its_first_lab_answers(address, page, lesson):
+    driver.open_notebook(page, address, lesson.name)
+    labs = driver.run_all(page)
+    assert len(labs) == lesson.read_text(encoding="utf-8").count("(run this cell for its controls)")
+    first = next(lab for lab in labs if not lab.get_by_role("button", name="Train").count())
+    first.scroll_into_view_if_needed()
+    driver.move_a_control(first)
+    assert not page.locator(".dgde-error").count()
+
+
+def test_from_an_upload_to_a_saved_model(address, page, folder, tmp_path):
+    ratings = locate("bitcoin_otc", "soc-sign-bitcoinotc.csv.gz")
+    if ratings is None:
+        ratings = tmp_path / "messages.csv"
+        dg.tasks.conversations().to_pandas().to_csv(ratings, index=False)
+    driver.open_notebook(page, address, "14_your_own_graph.ipynb")
+    picker = driver.run_all(page)[0]
+    picker.scroll_into_view_if_needed()
+    with page.expect_file_chooser() as chooser:
+        picker.get_by_role("button", name="Upload").first.click()
+    with driver.redrawing(picker):
+        chooser.value.set_files(ratings)
+    expect(picker).to_contain_text("A sample: the 200 busiest")
+    driver.run_below(page, picker)
+    expect(page.locator(".jp-OutputArea-output", has_text="same predictions")).to_contain_text(
+        ratings.name
+    )
+    saved, events = dg.load(folder / "course/my_results/model.dgde"), dg.read_events(ratings)
+    task = dg.Study(events).task("next event")
+    assert saved.names == events.names and task.score(saved.model) == pytest.approx(
+        saved.result.test, abs=1e-3
+    )
+    assert saved.result.test > saved.result.baselines["EdgeBank"]
 
 
 def test_the_tours_sliders_redraw_their_pictures(address, page):

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -69,6 +70,20 @@ def test_stored_results_are_what_todays_plan_asks_for(name, tmp_path, monkeypatc
 def test_our_best_model_reaches_the_papers_error(system, paper):
     scores = load_results("gncde-dynamics").scores(system=system)
     assert min(sum(scores[model]) / 3 for model in ("GN-CDE", "graph ODE")) <= paper
+
+
+def test_the_claims_page_is_what_the_stored_results_give(capsys):
+    assert cli.main(["claims"]) == 0
+    page = Path(__file__).parents[1] / "docs/claims.md"
+    assert page.read_text("utf-8") == capsys.readouterr().out, "dgde-lab claims > docs/claims.md"
+    tested = experiments.claims().query("verdict != 'not tested'").groupby("paper").size()
+    assert len(tested) == 5 and tested.min() >= 3
+
+
+def test_jobs_give_the_runs_that_one_process_does(tiny, tmp_path):
+    alone = reproduce(NAME, device="cpu", folder=tmp_path / "alone")
+    assert cli.main(["reproduce", NAME, "--device=cpu", "--jobs=2", f"--output={tmp_path}"]) == 0
+    assert outcomes(load_results(NAME, "lesson", tmp_path)) == outcomes(alone)
 
 
 def test_the_command_lists_and_refuses(capsys):

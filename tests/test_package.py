@@ -1,12 +1,14 @@
 import ast
+import json
 import os
 import re
 import subprocess
 import sys
 import tomllib
-import zipfile
+import urllib.request
 from pathlib import Path
 
+import jupyterlab_driver as driver
 import pytest
 
 import dgde_lab as dg
@@ -53,17 +55,35 @@ def test_copy_overwrites_nothing(tmp_path):
     assert len(list(tmp_path.iterdir())) == len(list(ROOT.glob("notebooks/*.ipynb")))
 
 
-def test_the_wheel_carries_the_course(tmp_path):
-    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
-    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_opens_a_working_course_and_keeps_edits(source, tmp_path):
+    if source == "wheel":
+        python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+        wanted = next(tmp_path.glob("*.whl"))
+    elif (ROOT / ".git").exists():
+        wanted = f"git+{ROOT.as_uri()}"
+    else:
+        pytest.skip("this is no git checkout")
+    site, course = tmp_path / "site", tmp_path / "dgde-course"
+    quietly = "--no-deps", "--no-build-isolation", "--no-index", "--disable-pip-version-check"
+    python("-m", "pip", "install", *quietly, "--target", site, wanted)
+    course.mkdir()
+    (course / "01_evolving_graphs.ipynb").write_text("my notes")
+    environment = {"PYTHONPATH": str(site)}
+
+    with driver.jupyterlab(tmp_path, [site / "bin/dgde-lab"], environment) as address:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        listing = json.load(direct.open(re.sub(r"/lab.*\?", "/api/contents?", address)))
+    assert len(listing["content"]) == 15
+    assert (course / "01_evolving_graphs.ipynb").read_text() == "my notes"
     script = (
-        "import dgde_lab as dg, dgde_lab.cli as cli; assert 'site' in dg.__file__;"
-        "cli.main(['copy', 'course']); dg.labs.one_edge();"
-        "print(dg.experiments.load_results('gncde-dynamics'))"
+        "import dgde_lab as dg; assert 'site' in dg.__file__;"
+        "dg.labs.rankings(); print(dg.experiments.load_results('gncde-dynamics'))"
     )
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    assert "runs" in python("-c", script, cwd=tmp_path, env=environment)
-    assert (tmp_path / "course/00_tour.ipynb").exists()
+    assert "runs" in python("-c", script, cwd=course, env=os.environ | environment)
+    if source == "wheel":
+        tour = "-m", "pytest", "--nbval", "--nbval-current-env", "00_tour.ipynb"
+        assert "passed" in python(*tour, cwd=course, env=os.environ | environment)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from dgde_lab.experiments import ctan, frond, gncde, pengcde, phdgn, real_tasks
 from dgde_lab.experiments.results import Results, load_results, result_path
 from dgde_lab.experiments.runner import FORMAT, SIZES, Runner, environment, read_record
 from dgde_lab.experiments.sweeps import Ranking, Sweep, sweep
+from dgde_lab.experiments.verdicts import claims
 from dgde_lab.training import resolve_device
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Ranking",
     "Results",
     "Sweep",
+    "claims",
     "load_results",
     "reproduce",
     "sweep",

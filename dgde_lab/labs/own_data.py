@@ -99,7 +99,7 @@ class GraphPicker(Lab):
         self._variants: dict[tuple[int, bool], Study] = {}
         self._positions: dict[Any, Any] = {}
         controls = {
-            "windows": steps("snapshots", [15, 30, 60, 120, 240], 60),
+            "windows": steps("windows", [15, 30, 60, 120, 240], 60),
             "symmetric": menu("events", {"have a direction": False, "go both ways": True}, False),
             "task": menu("task", self.study.offers, self.study.offers[0]),
         }

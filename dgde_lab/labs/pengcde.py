@@ -95,9 +95,7 @@ def resample(
         errors = {
             name: (states - run.x).square().mean((1, 2)) for name, states in predicted.items()
         }
-        colors = dict(
-            zip(models, (theme.SKY, theme.GREY, theme.ORANGE, *theme.CYCLE), strict=False)
-        )
+        colors = {name: theme.color_of(name) for name in models}
         one = [Line(run.times, v[:, node, 0], name, colors[name]) for name, v in predicted.items()]
         truth = Points(run.times, run.x[:, node, 0], "truth, when observed", size=5)
         everyone = [Line(run.times[1:], e[1:], name, colors[name]) for name, e in errors.items()]

@@ -5,6 +5,7 @@ from dgde_lab.plots.chart import Axis, Chart, Heatmap, Line, Mark, Panel, Points
 from dgde_lab.plots.comparisons import critical_difference, intervals
 from dgde_lab.plots.figures import (
     band,
+    beside,
     bundle,
     curves,
     history,
@@ -26,6 +27,7 @@ __all__ = [
     "Scale",
     "Surface",
     "band",
+    "beside",
     "bundle",
     "critical_difference",
     "curves",

@@ -67,6 +67,13 @@ def curves(
     return Chart([Panel("", marks, x_axis, y_axis)], title, caption, height=340)
 
 
+def beside(*charts: Chart, title: str = "") -> Chart:
+    """The panels of several charts in one row."""
+    panels = [panel for chart in charts for panel in chart.panels]
+    caption = " ".join(chart.caption for chart in charts if chart.caption)
+    return Chart(panels, title, caption, height=max(chart.height for chart in charts))
+
+
 def scores(
     groups: Mapping[str, Seeds],
     metric: str,

@@ -224,14 +224,16 @@ assert result.baselines["persistence"] < result.test  # and a trivial rule is be
 # | [02](02_depth_as_time.ipynb) | Why is a deep GNN a differential equation? |
 # | [03](03_graph_paths.ipynb) | How do snapshots become a path? |
 # | [04](04_gn_cde.ipynb) | GN-CDE: can the graph drive the equation? |
+# | [05](05_peng_cde.ipynb) | PENG-CDE: what if I renumber the nodes? |
+# | [06](06_real_graphs.ipynb) | What can CDEs predict on real graphs? |
 # | [07](07_fractional_derivatives.ipynb) | What is a fractional derivative? |
 # | [08](08_frond.ipynb) | FROND: does memory cure oversmoothing? |
 # | [09](09_ph_dgn.ipynb) | PH-DGN: can a network conserve energy? |
 # | [10](10_long_range.ipynb) | Does conservation buy range? |
 # | [11](11_ctan.ipynb) | CTAN: why antisymmetry, and why γ? |
 # | [12](12_event_streams.ipynb) | Can a stream remember its first event? |
-#
-# The numbers 05 and 06 are kept for PENG-CDE, which is not part of the course yet.
+# | [13](13_side_by_side.ipynb) | Which one should I use? |
+# | [14](14_your_own_graph.ipynb) | How do I use my own graph? |
 #
 # ## Exercises
 #

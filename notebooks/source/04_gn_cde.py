@@ -437,4 +437,4 @@ check()
 #
 # **Paper.** *Learning Dynamic Graph Embeddings with Neural Controlled Differential Equations*: equations 4 to 8 and 11, and Tables I and II.
 #
-# **Next:** [07 · What is a fractional derivative?](07_fractional_derivatives.ipynb)
+# **Next:** [05 · PENG-CDE: what if I renumber the nodes?](05_peng_cde.ipynb)

@@ -311,4 +311,4 @@ check()
 #
 # **Paper.** *Scalable Long Range Propagation on Continuous-Time Dynamic Graphs*: section 5. EdgeBank, the surprise index and the three kinds of negatives are from Poursafaei et al., *Towards Better Evaluation for Dynamic Link Prediction* (2022).
 #
-# **Next:** back to [the tour](00_tour.ipynb), for the map of the course.
+# **Next:** [13 · Which one should I use?](13_side_by_side.ipynb)
