@@ -173,16 +173,20 @@ contest = dg.experiments.sweep(models, tasks, seeds=5, epochs=60)
 dg.plots.intervals(contest, "accuracy", "Five seeds, nothing tuned")
 
 # %% [markdown]
-# Where neighbours are alike, FROND and the GCN are clearly ahead of the MLP, and too close to each other to call. Where they are unlike, both fall behind a model that ignores the graph.
-# The hybrid is no better than its parents. Being new is no virtue, and it took seconds to find that out.
+# Where neighbours are alike, the plain GCN is clearly first and the MLP clearly last, while the intervals of the three between overlap in a chain. Where they are unlike, the two that smooth, FROND and the GCN, fall behind a model that ignores the graph.
+# On neither task can we tell the hybrid from PH-DGN. Being new is no virtue, and it took seconds to find that out.
 #
 # Each run is a job of the library `joblib`. So `n_jobs=-1` uses all your cores, and under `with joblib.parallel_config("dask"):` the same call goes to a cluster.
 
 # %%
 alike, unlike = (contest.summary().loc[name] for name in tasks)
-assert min(alike["mean"][["FROND", "GCN"]]) > alike["high"]["MLP"]
+
+assert (
+    alike["low"]["GCN"] > alike["high"]["FROND"]
+    and alike["low"]["fractional PH"] > alike["high"]["MLP"]
+)
 assert max(unlike["mean"][["FROND", "GCN"]]) < unlike["mean"]["MLP"]
-assert abs(alike["mean"]["FROND"] - alike["mean"]["GCN"]) < (alike["high"] - alike["low"])["FROND"]
+assert all(t["low"]["PH-DGN"] < t["high"]["fractional PH"] for t in (alike, unlike))
 
 # %% [markdown]
 # ## Ranking across tasks
