@@ -195,30 +195,30 @@ def _frond() -> Iterator[Claim]:
 def _phdgn() -> Iterator[Claim]:
     cage: Any = graphs.c60().to(dtype=torch.float64)
 
-    def run(step_size: float) -> tuple[models.PHDGN, torch.Tensor]:
+    def drift(step_size: float) -> float:
         torch.manual_seed(0)
         model = models.PHDGN(3, 4, 1, round(10 / step_size), step_size).double()
-        return model, model.trajectory(cage.x, cage)
-
-    def drift(model: models.PHDGN, states: torch.Tensor) -> float:
-        energy = probes.energy(states, partial(model.energy, graph=cage))
+        energy = probes.energy(model.trajectory(cage.x, cage), partial(model.energy, graph=cage))
         return float((energy / energy[0] - 1).abs().max())
 
-    (model, states), fine = run(0.1), drift(*run(0.01))
-    coarse, where = drift(model, states), "untrained, on C60 up to T = 10"
+    coarse, fine = drift(0.1), drift(0.01)
     yield Claim(
         "The energy is conserved, and better with smaller steps",
-        where,
+        "untrained, on C60 up to T = 10",
         ours=f"it moves by {coarse:.2%} at ε = 0.1, and {fine:.2%} at 0.01",
         checks=[fine < coarse / 5],
     )
-    # A small swing, as in lesson 09. In a large one, chaos inflates every sensitivity.
-    back = probes.backward_sensitivity(model.steps(cage), 0.02 * states[0], range(10, 101, 10))
+    # One counterexample settles a bound. Many weights keep to it, and those of lesson 09 do not.
+    model = models.PHDGN(2, 2, 1, 200, 0.1).double()
+    for half in (model.field.H_p, model.field.H_q):
+        torch.nn.init.ones_(half.W)
+        torch.nn.init.constant_(half.V, 0.1)
+    back = probes.backward_sensitivity(model.steps(cage), 0.01 * cage.x[:, :2], range(20, 201, 20))
     on_graph = min(float(back.column(node).min()) for node in range(60))
     on_itself = min(float(back.between(node, node).min()) for node in range(60))
     yield Claim(
         "Each node keeps its past: its backward sensitivity stays at 1 or more",
-        f"{where}, with a small swing",
+        "lesson 09's weights on C60, 200 layers",
         ours=f"over all nodes, at least {on_graph:.2f} on the whole graph, "
         f"but down to {on_itself:.2f} on itself",
         checks=[on_graph >= 1, on_itself >= 1],

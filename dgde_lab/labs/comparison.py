@@ -219,6 +219,6 @@ def rankings() -> Lab:
 
     controls = {
         "contest": menu("contest", list(CONTESTS), next(iter(CONTESTS))),
-        "by_seed": menu("one block is", {"a task": False, "a task with one seed": True}, False),
+        "by_seed": menu("block", {"a task": False, "a task with one seed": True}, False),
     }
     return Lab("who really wins?", draw, controls)

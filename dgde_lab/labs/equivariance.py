@@ -46,7 +46,7 @@ def equivariant_maps() -> Lab:
         before, after = function(renumbered), mapped[order][:, order]
         top, gap = float(mapped.max()), float((before - after).abs().max())
         panels = [
-            _matrix("A, renumbered", renumbered, Scale(0, 1)),
+            _matrix("A, renumbered", renumbered, Scale(0, 1, "weight")),
             _matrix("Renumber, then map", before, Scale(0, top)),
             _matrix("Map, then renumber", after, Scale(0, top, "entry")),
         ]
@@ -56,7 +56,7 @@ def equivariant_maps() -> Lab:
 
     controls = {
         "name": steps("map L", list(maps), "diag(r)"),
-        "shift": slider("renumber: i becomes i +", 0, 6, 1, 2),
+        "shift": slider("shift of the node numbers", 0, 6, 1, 2),
     }
     return Lab("the 15 equivariant maps", draw, controls)
 
@@ -194,7 +194,9 @@ def time_warp() -> Lab:
             Panel("Four nodes, at each snapshot", nodes, x, y, 1.4),
         ]
         gap = (warped - plain).abs().max() / (plain - plain[0]).abs().max()
-        caption = f"The warp moves an output by up to {gap:.1%} of the farthest that any travels."
+        caption = (
+            f"The warp moves an output by up to {gap:.1%} of the largest change in any output."
+        )
         return Chart(panels, caption=caption, height=350)
 
     controls = {

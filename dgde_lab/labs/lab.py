@@ -90,7 +90,8 @@ class Lab:
             live | {"text/plain": f"Lab: {self.title} (run this cell for its controls)"}, raw=True
         )
         settings = ", ".join(
-            f"{c.description} = {getattr(c, 'label', c.value)}" for c in self.controls.values()
+            f"{c.description} = {getattr(c, 'label', None) or c.value}"
+            for c in self.controls.values()
         )
         display(replace(self.chart, caption=f"{self.chart.caption} (Shown at {settings}.)"))
 

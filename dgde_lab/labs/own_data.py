@@ -212,7 +212,12 @@ def _timeline(study: Study, windows: int) -> Panel:
     counts, ends = np.histogram(elapsed, study.window * np.arange(windows + 1))
     bars = Line(ends.repeat(2), np.r_[0, counts.repeat(2), 0], width=0.5, fill=True)
     y = Axis("events", (0, 1.05 * counts.max()))
-    return Panel("Events in each window", [bars], Axis("time since the first event"), y)
+    return Panel(
+        "Events in each window",
+        [bars],
+        Axis("time since the first event (dates count in seconds)"),
+        y,
+    )
 
 
 def own_graph(data: Dataset | None = None) -> GraphPicker:

@@ -139,7 +139,7 @@ def forecast_race(
         return Chart(panels, data.title, caption, height=350)
 
     controls = {
-        "rule": menu("against", list(rules), "persistence"),
+        "rule": menu("rule", list(rules), "persistence"),
         "rank": slider("node's rank by size", 1, len(by_size), 1, 1),
     }
     return Lab("a race against trivial forecasts", draw, controls)
@@ -186,7 +186,7 @@ def departments(
             ),
         ]
         caption = (
-            "Small coloured dots are given, and large ones asked. "
+            "Small coloured dots are given, large ones asked, and grey ones neither. "
             f"{(guess == truth)[tested].sum()} of {tested.sum()} are right here, and "
             f"{task.accuracy(logits[method]):.0%} over all test windows."
         )

@@ -293,7 +293,7 @@ assert 1e-11 < heard[20] / heard.max() < 1e-7 and heard[21] == 0
 # |---|---|---|
 # | blow-up | the solver's | a smaller step, a normalised matrix, or damping |
 # | oversmoothing | the equation's | a derivative with memory (FROND) |
-# | fading with distance | the equation's | a field that rotates or conserves energy (CTAN, PH-DGN) |
+# | fading with distance | the equation's | a field that conserves energy (PH-DGN); in a stream, relaying stored states (CTAN) |
 #
 # The view has one more gift. Once depth is time, it can be *real* time, and the graph may change while
 # the equation runs. That is where the next two lessons go.

@@ -46,6 +46,8 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 #
 # That is for a path whose parameter $s$ is the time. In general $\tilde A = A\,\frac{dt}{ds} + \frac{dA}{ds}$: on a rectilinear path the clock waits while the graph changes, and only the second term acts.
 #
+# Our $A_{ij}$ runs from $i$ to $j$, so on a directed graph, read $\tilde A^\top$, as later lessons write it.
+#
 # Here it is in plain torch, with Euler steps and the increments $\Delta A / \Delta s$ of lesson 03. The graph has
 # three nodes in a line. The edge 0 – 1 is always there, and the edge 1 – 2 fades in between $t = 0$ and $t = 1$.
 # By hand, at $t = 0$: the weight of the new edge is still 0, but its rate is 1, so in $\tilde A$ it already counts in full.

@@ -43,7 +43,7 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 dg.labs.shuffle_nodes()
 
 # %% [markdown]
-# **What you saw.** Under the pre-multiplied fusion, a single swap moves outputs all over the grid. Such a model can only learn the one graph that it was trained on.
+# **What you saw.** Under the pre-multiplied fusion, a single swap moves outputs all over the grid. Such a model ties what it learns to node numbers, so it carries over badly to a new graph.
 # The sum does not flinch, and neither does the equivariant fusion. **Node embeddings**, a learned vector for each node, break the symmetry on purpose.
 # They are for graphs whose nodes stay the same for good, such as the countries of the world. Lesson 06 uses them.
 #
@@ -52,7 +52,7 @@ dg.labs.shuffle_nodes()
 # We want a fusion that learns and is still equivariant. So we ask which linear maps $L$, from matrices to matrices, satisfy $L(PAP^\top) = P\,L(A)\,P^\top$ for every $P$.
 # Maron and colleagues answered that in 2019. For any $n \ge 4$, they are the mixes of just 15.
 #
-# Write $a$ for the diagonal of $A$, $r = A\mathbf 1$ for its row sums, $c = A^\top \mathbf 1$ for its column sums, and $s$ for the sum of all entries.
+# Write $a$ for the diagonal of $A$, $r = A\mathbf 1$ for its row sums, $c = A^\top \mathbf 1$ for its column sums, and, in this table only, $s$ for the sum of all entries.
 #
 # | Maps | Count | What the message to a node holds |
 # |---|---|---|
@@ -61,7 +61,7 @@ dg.labs.shuffle_nodes()
 # | $v\mathbf 1^\top / n$ and $\mathbf 1 v^\top / n$, for the same $v$ | 6 | a mean over all nodes, weighted at one end |
 # | $s I / n$ and $s \mathbf 1 \mathbf 1^\top / n^2$, and both with the trace for $s$ | 4 | its own state or the mean, times a mean degree or self-loop |
 #
-# The divisions by $n$ turn sums into means, so that weights learned at one size suit another.
+# We call the second row the **degree** maps, and the last two rows the **global** maps. The divisions by $n$ turn sums into means, so that weights learned at one size suit another.
 #
 # **Predict.** Keeping the upper triangle of $A$ is a linear map too. Why is it not on the list?
 #
@@ -226,7 +226,7 @@ assert test["pre-multiplied"][0] > 3 * max(train["pre-multiplied"][0], test["PEN
 assert test["PENG-CDE"] < test["GN-CDE"] < test["mean trajectory"]
 
 # %% [markdown]
-# The pre-multiplied model learns its own four runs far better than it does new ones. The two equivariant models carry their skill over.
+# PENG-CDE is best on both. The pre-multiplied model fits its own four runs almost as well, and is twenty times worse on new ones. The two equivariant models carry their skill over.
 #
 # Why does PENG-CDE beat the sum? Lesson 04 found that heat feels no kick from $dA$. The sum must use $dA$ with weight 1, and PENG-CDE may choose. On an undirected graph $dA = dA^\top$, so we add those two weights.
 
@@ -303,7 +303,12 @@ def against(setting, values, y="test", **fixed):
     found = [stored.scores(split=y, **fixed, **{setting: value}) for value in values]
     series = {name: [scores[name] for scores in found] for name in rivals}
     x = dg.plots.Axis(setting, log=setting == "snapshots")
-    return dg.plots.curves(values, series, x, dg.plots.Axis("MSE" if y == "test" else y, log=True))
+    return dg.plots.curves(
+        values,
+        series,
+        x,
+        dg.plots.Axis(*(("MSE", (0.03, 3)) if y == "test" else (y, (5, 200))), log=True),
+    )
 
 
 dg.plots.beside(
@@ -315,7 +320,7 @@ dg.plots.beside(
 
 # %% [markdown]
 # Dense data cost the recurrent models time, in proportion, but little accuracy. Irregular data do hurt the plain DCRNN, and telling it the gaps undoes much of the harm.
-# PENG-CDE stays level on both counts. With few snapshots, though, the recurrent models are the faster ones. All stay far below the mean trajectory, whose MSE is about 10.
+# PENG-CDE's time for a training step stays level, and its error varies about as much as its seeds do. With few snapshots, though, the recurrent models are the faster ones. All stay far below the mean trajectory, whose MSE is about 10.
 
 # %%
 error = stored.sweep("snapshots", "irregularity").summary()["mean"]
@@ -371,12 +376,17 @@ trivial = ["persistence", "mean trajectory"]
 dg.plots.scores(by_maps, "test MSE", ablation.command, in_caption=trivial)
 
 # %% [markdown]
-# Those two weights close about three quarters of the gap, and the other maps the rest. They have a price, though. The stored runs were also tested on 1,600 nodes. There PENG-CDE's error on heat grows
-# sevenfold, while the graph ODE's stays put. A likely cause is that the global maps have learned a mean that differs on the larger graphs. Running at any size is not the same as being right at any size.
+# Those two weights close about three quarters of the gap, and the other maps the rest.
+#
+# The stored models were also tested on 1,600 nodes. On heat, two of PENG-CDE's seeds kept their skill there, as our small model did. The third got sixteen times worse, which happened to no seed of the graph ODE. Running at any size is not the same as being right at any size.
 
 # %%
-growth = stored.sweep("system", split="1600 nodes").summary()["mean"] / mean
-assert 6 < growth["heat", "PENG-CDE"] < 9 and growth["heat", "graph ODE"] < 1.2
+larger = stored.scores(split="1600 nodes", system="heat")
+assert (
+    sorted(larger["PENG-CDE"])[1] < 0.1 < 1 < max(larger["PENG-CDE"])
+    and max(larger["graph ODE"]) < 0.1
+)
+{name: larger[name] for name in ("PENG-CDE", "graph ODE")}
 
 # %% [markdown]
 # ## Exercises

@@ -56,9 +56,10 @@ assert abs(yesterday(32.0) + 3) < 1e-5
 
 # %% [markdown]
 # The cure is to cut first and interpolate afterwards. Every task in this lesson does so. It takes a **window** of seven snapshots, builds a path from those alone, and asks about the snapshot that follows.
-# The first 60% of the targets train, the next 20% validate, and the last 20% test. Any scaling is fitted on the training period.
+# The first 60% of the targets train, the next 20% validate, and the last 20% test. Any scaling uses only that window or the training period.
 #
 # Do not take that on trust. We multiply everything from the first test day on by ten, and the forecast for that day must not move.
+# (If a data set cannot be had, `stand_in=True` says so and gives generated data. The checks under `is_real` are then skipped.)
 
 # %% tags=["nbval-ignore-output"]
 covid = dg.tasks.load("england_covid", stand_in=True)
@@ -116,10 +117,10 @@ if covid.is_real:
 # %% [markdown]
 # ## Who works where?
 #
-# Now the office of lesson 01, in windows of two hours, without nights and weekends. We know the department of half the people. Can their contacts tell us those of the rest?
+# Now the office of lesson 01, with a snapshot for every two hours, and none for nights and weekends. So a window covers 14 office hours. We know the department of half the people. Can their contacts tell us those of the rest?
 #
 # The known labels are inputs. In each update we hide some of them and ask for those, so the model must learn to pass labels along edges. The test is on later windows *and* on people whose label no model has seen.
-# The rule to beat is the **neighbours' vote**: take the department that a person has spent most time with.
+# The rule to beat is the **neighbours' vote**: take the department that a person has spent most time with. The linear regression learns to weigh those votes.
 
 # %% tags=["nbval-ignore-output"]
 office = dg.tasks.load("workplace2013", stand_in=True)
@@ -171,7 +172,7 @@ matchmaker = train(links, epochs=60)
 dg.labs.next_links(matchmaker, links, office)
 
 # %% [markdown]
-# **What you saw.** On pairs with a history, the rules are as good as the model. On the others they are blind, and give every pair the same score. The model still has its node states to go on, and that is its whole lead.
+# **What you saw.** On pairs with a history, the moving average and the regression are nearly as good as the model. On the others they are blind, and give every pair the same score. The model still has its node states to go on, and that is its whole lead.
 # Random pairs are easy rivals, though. Lesson 12 shows harder ones.
 
 # %%
@@ -352,7 +353,7 @@ check()
 #
 # - A spline through the whole series leaks the future. Cut windows first, and test by tampering with what comes after.
 # - One CDE serves forecasts, classes, links and affinities. Only the reading of its output changes.
-# - The pair's own history is the strongest signal for links and affinities, and node states alone cannot replace it.
+# - For affinities, node states cannot replace the pair's own history. For links, they add the pairs that have not just met.
 # - On these data the models beat the best trivial rule by a little or not at all, and a recurrent model does as well as a CDE.
 #
 # **Papers.** GN-CDE, sections 3.6 and 4.2 and appendix D; and PENG-CDE, for the two forecasts.

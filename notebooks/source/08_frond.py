@@ -34,7 +34,7 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 #
 # $$D^\beta X = \tfrac12\,(\hat A - I)\, X .$$
 #
-# Here $\hat A$ replaces each node by the plain mean of itself and its neighbours. The $\tfrac12$ puts every rate $\lambda$ between 0 and 1, so by lesson 07, steps of size 1 are stable
+# Here $\hat A$ replaces each node by the plain mean of itself and its neighbours, unlike lesson 02's symmetric matrix. The $\tfrac12$ puts every rate $\lambda$ between 0 and 1, so by lesson 07, steps of size 1 are stable
 # for every $\beta \le 1$. A step is a layer. With $\beta = 1$ the model is called GRAND-l, for *linear graph neural diffusion*, and with $\beta < 1$ it is F-GRAND-l.
 #
 # The layers have no weights, so depth cannot make this model hard to train, as it did the GCN of lesson 02. Whatever goes wrong is smoothing alone.

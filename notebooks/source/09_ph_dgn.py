@@ -9,7 +9,7 @@
 # %% [markdown]
 # # 09 · PH-DGN: can a network conserve energy?
 #
-# Every network so far has been a kind of diffusion, and diffusion forgets. A pendulum does not: after a thousand swings it still shows how hard it was pushed.
+# The GCN and FROND are kinds of diffusion, and diffusion forgets. A pendulum does not: after a thousand swings it still shows how hard it was pushed.
 # Can a graph network be built like a pendulum? And what would that guarantee?
 #
 # **You will learn** to turn an energy into a message-passing layer, why the solver decides whether the energy is kept, and what conservation does and does not prove about gradients.
@@ -203,7 +203,7 @@ assert ends[0] < 0.01 and abs(ends[1] - 1) < 0.1 and ends[2] > 2
 # %% [markdown]
 # ## Modes that only turn
 #
-# The tour judged a linear field by its eigenvalues: a negative real part fades, and a positive one grows. Near any state, our field acts as its own Jacobian, $\Omega^\top \nabla^2 H$, where $\nabla^2 H$ is the Hessian. As $\log\cosh$ is convex, that Hessian
+# A mode of a linear field with eigenvalue $\lambda$ goes as $e^{\lambda t}$: a negative real part fades, and a positive one grows. Near any state, our field acts as its own Jacobian, $\Omega^\top \nabla^2 H$, where $\nabla^2 H$ is the Hessian. As $\log\cosh$ is convex, that Hessian
 # has no negative eigenvalue, and then the product's eigenvalues are purely imaginary. Their sum, the field's **divergence**, is zero.
 #
 # **Predict.** Which way does damping move the eigenvalues? A step multiplies each mode by a complex factor. Where must these factors lie, if nothing is to grow or fade?

@@ -9,7 +9,7 @@
 # %% [markdown]
 # # 10 · Does conservation buy range?
 #
-# Lesson 09 proved that PH-DGN cannot forget a node's input. But it may keep that input anywhere in the graph, and in any form. Will it arrive where it is needed, twenty or fifty hops away, fit to be read?
+# Lesson 09 proved that, with the ports closed, a node's influence on the whole graph never falls below 1. But it may keep that input anywhere in the graph, and in any form. Will it arrive where it is needed, twenty or fifty hops away, fit to be read?
 # The paper says so: from 10 hops on PH-DGN should beat other graph networks, and with its ports open it should be best at computing distances too.
 #
 # **You will learn** why a wave outruns diffusion, how to test long range so that a model cannot cheat, when conservation helps and when it is in the way, and how to train a thousand layers in the memory of one.
@@ -91,7 +91,7 @@ torch.testing.assert_close(1e4 * state, torch.cat([p, q], 1))
 # %% [markdown]
 # ## Who influences whom?
 #
-# Now whole networks, with random weights. The **influence** of one node on another is the size of the Jacobian from the first node's state to the second's, some layers later. Beside the GCN we set **A-DGN**, PH-DGN's closest rival. Its layer is the
+# Now whole networks, with random weights. The **influence** of one node on another is the size of the Jacobian from the first node's state to the second's, some layers later: lesson 02's sensitivity, between hidden states. Beside the GCN we set **A-DGN**, PH-DGN's closest rival. Its layer is the
 # antisymmetric step of the tour: a node's own state only turns, but its neighbours' messages enter with no such care.
 #
 # **Predict.** The diagonal of the map is each node's influence on itself. What shape will the rest take for diffusion, and for a wave?

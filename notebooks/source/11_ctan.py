@@ -55,6 +55,7 @@ dg.plots.curves(t, stretch, "time t", dg.plots.Axis("factor on a nudge", log=Tru
 # $\Phi$ is the message from the node's neighbours, at its simplest the mean of $Vh$ over them, with a learned matrix $V$. And $\gamma$ is a damping. Why damp what was built not to fade? Try it by hand, with two channels, $\omega = 1$, $\varepsilon = \tfrac12$ and $\gamma = 0$, near zero where $\tanh$ is straight. The state $(1, 0)$ moves
 # at right angles to itself, to $(1, -\tfrac12)$. Its length is now $\sqrt{1.25} = 1.118$. A step follows the tangent, and so it leaves the circle.
 #
+# Mind the symbols, which are the paper's: $h$ is now the state, $\varepsilon$ is lesson 02's step $h$, $\lambda$ has the opposite sign, and below $L$ counts steps.
 # In general, a step multiplies the mode with eigenvalue $\lambda = -\gamma + i\omega$ by $1 + \varepsilon\lambda$. Its size is
 #
 # $$r = \sqrt{(1 - \varepsilon\gamma)^2 + \varepsilon^2\omega^2}.$$

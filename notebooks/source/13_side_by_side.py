@@ -39,11 +39,11 @@ torch.set_num_threads(1)  # graphs this small run faster on one thread
 # | Probe | Measures |
 # |---|---|
 # | smoothing | the **roughness**: the mean of $\lVert x_i - x_j \rVert^2$ over the edges, divided by the mean of $\lVert x_i \rVert^2$. It is about 2 for noise, and 0 once all nodes agree |
-# | size | $\frac12 \lVert X \rVert^2$ |
+# | size | $\frac12 \lVert X \rVert^2$, which the code calls `energy`. It is not PH-DGN's $H$ |
 # | memory | the **response**: nudge node 0's input by a tiny $\delta$, and see how far all the states move, divided by $\delta$ |
 # | range | the last response, at each distance from node 0 |
 #
-# A nudge needs no gradient, so it works on anything that can be run twice. Here it is by hand, on three nodes in a line. One step of $x \leftarrow x + \frac12(\hat A - I)x$, with $\hat A$ the mean over a node and its neighbours, leaves node 0 with $\frac34$ of a nudge. It hands $\frac16$ to node 1, and nothing yet to node 2.
+# The response estimates lesson 02's sensitivity. A nudge needs no gradient, so it works on anything that can be run twice. Here it is by hand, on three nodes in a line. One step of $x \leftarrow x + \frac12(\hat A - I)x$, with $\hat A$ the mean over a node and its neighbours, leaves node 0 with $\frac34$ of a nudge. It hands $\frac16$ to node 1, and nothing yet to node 2.
 
 # %%
 line = dg.graphs.line(3)
@@ -118,14 +118,14 @@ dg.labs.fading_kick()
 #
 # **Predict.** A Hamiltonian field has no friction. Does it still conserve its energy at $\beta = 0.85$?
 #
-# **Try.** $\beta = 1$, then 1.1. At $\beta = 1$, compare *predictor* with *euler*. Then the other two fields.
+# **Try.** $\beta = 1$, then 1.1. The lab starts on the accurate *predictor corrector*. At $\beta = 1$, switch to *predictor*, and to *euler*. Then the other two fields.
 
 # %%
 dg.labs.field_and_solver()
 
 # %% [markdown]
 # **What you saw.** Memory acts as friction: the orbit spirals in, though the field never damps. Above 1 it spirals out. So $\beta$ is a single dial from forgetting through conserving to exploding.
-# And at $\beta = 1$ the predictor is Euler's method, which pumps energy in, as in lesson 09. Conservation belongs to the field and the solver together.
+# And at $\beta = 1$ the plain predictor is Euler's method, which pumps energy in, as in lesson 09. Conservation belongs to the field and the solver together.
 #
 # Each hybrid is one line, and trains like any other model.
 
@@ -173,7 +173,7 @@ contest = dg.experiments.sweep(models, tasks, seeds=5, epochs=60)
 dg.plots.intervals(contest, "accuracy", "Five seeds, nothing tuned")
 
 # %% [markdown]
-# Where neighbours are alike, the plain GCN is clearly first and the MLP clearly last, while the intervals of the three between overlap in a chain. Where they are unlike, the two that smooth, FROND and the GCN, fall behind a model that ignores the graph.
+# Where neighbours are alike, the plain GCN is clearly first and the MLP clearly last, while the intervals of the three between overlap in a chain. Where they are unlike, the GCN falls clearly behind a model that ignores the graph. FROND's mean is lower too, but its interval touches the MLP's.
 # On neither task can we tell the hybrid from PH-DGN. Being new is no virtue, and it took seconds to find that out.
 #
 # Each run is a job of the library `joblib`. So `n_jobs=-1` uses all your cores, and under `with joblib.parallel_config("dask"):` the same call goes to a cluster.
@@ -207,7 +207,8 @@ assert all(t["low"]["PH-DGN"] < t["high"]["fractional PH"] for t in (alike, unli
 dg.labs.rankings()
 
 # %% [markdown]
-# **What you saw.** Ten tasks separate the best methods from the worst, and not GN-CDE from the graph ODE. Three tasks separate next to nothing. Counting seeds as blocks shortens the bars, but it changes the question:
+# **What you saw.** Persistence is first on all ten tasks, and even so the test cannot tell it from the graph ODE or GN-CDE. It does separate all three from the Neural CDE.
+# (These runs have 400 epochs. Lesson 04's had 2,000, which gave STG-NCDE time to learn its trajectory by heart.) Three tasks separate next to nothing. Counting seeds as blocks shortens the bars, but it changes the question:
 # you learn who wins on *these* tasks, and no longer who is likely to win on yours. And a bar does not say that two methods are equal, only that these data cannot tell.
 
 # %%
@@ -219,7 +220,7 @@ assert any({"GN-CDE", "graph ODE"} <= set(group) for group in ranking.groups())
 # %% [markdown]
 # ## The papers' claims
 #
-# Here is every claim that this course has tried. Each verdict is computed from the stored results. Our runs are shorter than the papers', so "did not hold at this size" is no refutation.
+# Here are the papers' main claims. Each verdict is computed, most from stored runs, of which the lessons have shown only a part. Those that need data we lack are marked as not tested. Our runs are shorter than the papers', so "did not hold at this size" is no refutation.
 # The command `dgde-lab claims` prints the same with the papers' figures and ours.
 
 # %%
@@ -307,7 +308,7 @@ check()
 #
 # - The same probes read every family. All five keep a signal that a GCN loses, and FROND and PH-DGN do so without growing.
 # - Fields and solvers combine freely. Below order 1, a CDE's kicks fade and a Hamiltonian network gains friction.
-# - A difference counts once it is larger than the seeds' scatter. A ranking of methods in general takes many tasks.
+# - A difference counts once its interval, best taken seed by seed, excludes 0. A ranking of methods in general takes many tasks.
 # - Run the trivial baseline first. Then choose by the form of your data and the failure that you see.
 #
 # **Papers.** The five of lessons 04 to 12. The critical difference is that of Nemenyi's test.

@@ -66,7 +66,7 @@ assert calls.names == ["Oslo", "007", "Lima"] and calls.weight.tolist() == [1.5,
 #
 # 1. **Upload** your events, or type their path and press Enter. For a file of over 10 MB, use the path. It may be compressed.
 # 2. If a message in red asks for something such as `time=0`, open *Columns* and type it there.
-# 3. Add a node table if you have one, and choose a task.
+# 3. Say whether your events have a direction. Contacts such as these *go both ways*. Add a node table if you have one, and choose a task.
 # 4. Click the **next code cell**, and choose **Run ▸ Run Selected Cell and All Below**. Running the lab's own cell again would reset it.
 #
 # With no file of your own, try the trust ratings of the Bitcoin OTC market. In a terminal, `dgde-lab data bitcoin_otc` fetches them and says where they lie.
@@ -80,7 +80,7 @@ picker = dg.labs.own_graph()
 picker
 
 # %% [markdown]
-# **What you saw.** The office falls silent every night, and windows without events are skipped. A task that does not fit leaves the menu, and the table under the picture says why.
+# **What you saw.** The colours are the departments. The office falls silent every night and over the weekend, and windows without events are skipped. A task that does not fit leaves the menu, and the table under the picture says why.
 # The tasks on snapshots need ten windows with events, and the two about classes need labels. A graph of over 200 nodes is drawn from its busiest ones, and the title says so. Training always uses all of it.
 #
 # | Task | Asks | Trivial baseline | Lesson |
@@ -90,7 +90,7 @@ picker
 # | next snapshot's affinities | how each node shares out its weight | the same | 06 |
 # | next snapshot's activity | log(1 + each node's number of events) | the same | 06 |
 # | node classes | a node's label, from all events as one graph | majority class | 08 |
-# | node classes over time | the same, from a window of snapshots | neighbours' vote | 06 |
+# | node classes over time | the same, from the last five snapshots | neighbours' vote | 06 |
 #
 # ## Train
 #
@@ -107,11 +107,11 @@ print(f"{picker.name}, {picker.values['task']}, {name}\n{first}")
 # %% [markdown]
 # Read the baselines in the brackets before you read the score. If the model is not ahead of them all, you have learned something useful about your data, and saved yourself a model.
 #
-# The panel trains the others. These are short first runs with nothing tuned, and the splits of the temporal tasks are by time. Choose by the validation curve, and look at the test score only at the end.
+# The panel trains the others. These are short first runs with nothing tuned, and the splits of the temporal tasks are by time. Choose by the validation curve, and not by the test score, though that is printed too.
 #
 # **Predict.** On *next event*, how far behind will *no memory* be? It sees only who has just met whom, and when.
 #
-# **Try.** Train each model. Then a learning rate of 1, to see what failure looks like. Leave the menu on the model that you want to keep, and run the cells below again.
+# **Try.** Train each model. Then a learning rate of 1, to see what failure looks like. Restore the rate, and train the model that you want to keep. Then run on from the cell under *Probe*. Running the panel's own cell would reset it.
 
 # %% tags=["nbval-ignore-output"]
 panel = dg.labs.train_own(study, task, {name: first})
@@ -123,7 +123,7 @@ panel
 # ## Probe
 #
 # A score says how good a model is, and not what it does. An **embedding** is a node's last hidden state. The lab draws them along the two directions in which they vary most, coloured by label.
-# It also nudges one node's features, as in lesson 13, and follows the response outward.
+# It also nudges one node's features, as in lesson 13, and follows the response outward. Last, it shuffles the node numbers as in lesson 05, and reports how far that moves the states.
 #
 # **Predict.** Will a nudge to the busiest node travel farther than one to a quiet node?
 #
@@ -134,7 +134,7 @@ result = panel.result
 dg.labs.probe_own(result.model, study, task)
 
 # %% [markdown]
-# **What you saw.** The embeddings hold what the task needed. A model of the next event need not sort people by department, and a model of classes will. If the response drops to the floor after hop 0, your model is not using the graph.
+# **What you saw.** A busy node usually moves more of the graph, since it is in more neighbourhoods. The embeddings hold what the task needed. A model of the next event need not sort people by department, and a model of classes will. If the response drops to the floor after hop 0, your model is not using the graph.
 # If renumbering moves the states, it knows nodes by their numbers, and will not carry over to another graph.
 #
 # ## Save, reload, export
@@ -208,7 +208,7 @@ outcome
 dg.labs.same_probes({"Stubborn": mine})
 
 # %% [markdown]
-# **What you saw.** It is a diffusion, like FROND's: it smooths, and its range is short. The gate only changes the pace. That took a minute to learn, and no proof.
+# **What you saw.** It is a diffusion, and its range is short. The gate only changes the pace: the roughness keeps falling exponentially, where FROND's falls ever more slowly. That took a minute to learn, and no proof.
 #
 # The same ten lines run under a fractional solver, and along a changing graph. A file cannot hold your class, so you hand `load` a fresh one to fill.
 
