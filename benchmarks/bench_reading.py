@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import median_seconds, report
+from timing import median_seconds
 
 import dgde_lab as dg
 
@@ -27,4 +27,5 @@ with tempfile.TemporaryDirectory() as folder:
     for name, (table, options) in layouts.items():
         table.to_csv(file, index=False, **options)
         told = partial(pd.read_csv, file, parse_dates=["time"] * bool(options), **options)
-        report(name, *median_seconds(partial(dg.read_events, file), told, rounds=1))
+        ours, theirs = median_seconds(partial(dg.read_events, file), told, rounds=1)
+        print(f"{name}: {ours:.1f} s, {ours / theirs:.0f} times as long as pandas")
