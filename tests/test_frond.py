@@ -115,9 +115,9 @@ def test_the_polynomial_path_equals_the_general_solver(options, weights):
 
 
 def test_the_polynomial_path_needs_few_products_and_no_history(monkeypatch):
-    products, multiply = [], dg.graphs.Adjacency._multiply
+    products, multiply = [], dg.graphs.Adjacency.multiply
     monkeypatch.setattr(
-        dg.graphs.Adjacency, "_multiply", lambda *a: products.append(1) or multiply(*a)
+        dg.graphs.Adjacency, "multiply", lambda *a: products.append(1) or multiply(*a)
     )
     model = FROND(3, 64, 2, 0.9, 160)
     assert saved_bytes(lambda: model(X.float(), GRAPH)) < 4 * (8 * 64 * 4)
