@@ -53,16 +53,14 @@ class Study:
                     f"The node table has {len(known)} rows for {events.num_nodes} nodes. "
                     "Read it with read_nodes(path, events.names)."
                 )
-        self.span = float(events.t[-1] - events.t[0])
-        self.window = (self.span * (1 + 1e-9) / 60 or 1.0) if window is None else window
+        self.window = self.window_for(60) if window is None else window
         check_positive("window", self.window)
         self.names = list(events.names or map(str, range(events.num_nodes)))
         self._tasks: dict[str, tasks.Task] = {}
 
-    @cached_property
-    def graph(self) -> Graph:
-        """All events as one graph."""
-        return self.events.to_graph(self.symmetric)
+    def window_for(self, count: int) -> float:
+        """The length of which `count` windows just hold all events."""
+        return float(self.events.t[-1] - self.events.t[0]) * (1 + 1e-9) / count or 1.0
 
     @cached_property
     def snapshots(self) -> Snapshots:

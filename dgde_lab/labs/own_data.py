@@ -96,7 +96,7 @@ class GraphPicker(Lab):
             box.observe(lambda _: self._read(), "value")
         self._facts = widgets.HTML()
         self._fault: Exception | None = None
-        self._variants: dict[tuple[int, bool], Study] = {}
+        self._variants: dict[tuple[float, bool], Study] = {}
         self._positions: dict[Any, Any] = {}
         controls = {
             "windows": steps("windows", [15, 30, 60, 120, 240], 60),
@@ -146,11 +146,11 @@ class GraphPicker(Lab):
     def _draw(self, windows: int, symmetric: bool, task: str | None) -> Chart:
         if self._fault:
             raise self._fault
-        if (windows, symmetric) not in self._variants:
-            old = self.study
-            window = old.span * (1 + 1e-9) / windows or 1.0
-            self._variants[windows, symmetric] = Study(old.events, old.nodes, window, symmetric)
-        study = self.study = self._variants[windows, symmetric]
+        old, window = self.study, self.study.window_for(windows)
+        self._variants[old.window, old.symmetric] = old  # it may have built its tasks already
+        if (window, symmetric) not in self._variants:
+            self._variants[window, symmetric] = Study(old.events, old.nodes, window, symmetric)
+        study = self.study = self._variants[window, symmetric]
         offered = self.controls["task"]
         if [value for _, value in offered.options] != study.offers:
             task = task if task in study.offers else next(iter(study.offers), None)

@@ -19,9 +19,8 @@ def intervals(sweep: Sweep, metric: str = "test score", title: str = "") -> Char
                 Points(seeds, [-row] * len(seeds), "one seed", color, 6, opacity=0.5),
                 Points(line["mean"], -row, "mean", color, 10, "diamond"),
             ]
-        names = {-row: "" if panels else name for row, name in enumerate(table.index)}
-        if panels and list(table.index) != list(summary.loc[panels[0].title].index):
-            names = {-row: name for row, name in enumerate(table.index)}
+        as_before = panels and table.index.equals(summary.loc[panels[0].title].index)
+        names = {-row: "" if as_before else name for row, name in enumerate(table.index)}
         rows = Axis(range=(0.5 - len(table), 0.5), ticks=names)
         panels.append(Panel(task, marks, Axis(metric), rows))
     return Chart(panels, title, height=130 + 30 * max(summary.groupby("task").size()))

@@ -111,8 +111,9 @@ class Affinity(WindowTask):
     def baselines(self, split: str = "test") -> dict[str, float]:
         scores: dict[str, list[tuple[float, int]]] = {}
         for batch in self._batches(split):
+            truth = self._truth(batch)
             for name, guess in self._guesses(batch).items():
-                scores.setdefault(name, []).append(ndcg(self._truth(batch), guess))
+                scores.setdefault(name, []).append(ndcg(truth, guess))
         return {name: _mean(parts) for name, parts in scores.items()}
 
     def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:

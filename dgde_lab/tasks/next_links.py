@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dgde_lab._checks import check_count
+from dgde_lab._checks import check_choice, check_count
 from dgde_lab.graphs import Snapshots
+from dgde_lab.tasks.base import SPLITS
 from dgde_lab.tasks.windows import WindowTask, stacked
 
 
@@ -62,7 +63,8 @@ class NextLinks(WindowTask):
 
     def pairs(self, split: str = "test") -> Pairs:
         """A split's edges and negatives, in the order of `predict`."""
-        return self._pairs(sum(self._batches(split), []), self.seed)
+        check_choice("split", split, SPLITS)
+        return self._pairs(self.splits[split], self.seed)
 
     def predict(self, model: nn.Module, split: str = "test") -> Tensor:
         """A logit for each of `pairs(split)`."""
@@ -79,10 +81,11 @@ class NextLinks(WindowTask):
 
     @torch.no_grad()
     def score(self, model: nn.Module, split: str = "test") -> float:
-        return self._precision(self.predict(model, split), split)
+        return _precision(self.predict(model, split), self.pairs(split))
 
     def baselines(self, split: str = "test") -> dict[str, float]:
-        return {name: self._precision(v, split) for name, v in self.baseline_scores(split).items()}
+        pairs = self.pairs(split)
+        return {name: _precision(v, pairs) for name, v in self.baseline_scores(split).items()}
 
     def _loss(self, model: nn.Module, targets: list[int]) -> Tensor:
         pairs = self._pairs(targets, int(torch.randint(2**31, (), device="cpu")))
@@ -106,13 +109,6 @@ class NextLinks(WindowTask):
         pairs = self.pairs("train")
         design = nn.functional.pad(pairs.past, (0, 1), value=1)
         return (torch.linalg.pinv(design) @ pairs.is_edge)[:-1]
-
-    def _precision(self, scores: Tensor, split: str) -> float:
-        from sklearn.metrics import average_precision_score
-
-        if not scores.isfinite().all():
-            return torch.nan
-        return float(average_precision_score(self.pairs(split).is_edge.cpu(), scores.cpu()))
 
     def _pairs(self, targets: list[int], seed: int) -> Pairs:
         n = self.snapshots.num_nodes
@@ -140,3 +136,11 @@ class NextLinks(WindowTask):
             other[todo] = rng.integers(n, size=len(todo))
             todo = todo[np.isin(source[todo] * n + other[todo], taken)]
         return np.stack([np.tile(source, 2), np.r_[target, other], np.repeat([1, 0], len(source))])
+
+
+def _precision(scores: Tensor, pairs: Pairs) -> float:
+    from sklearn.metrics import average_precision_score
+
+    if not scores.isfinite().all():
+        return torch.nan
+    return float(average_precision_score(pairs.is_edge.cpu(), scores.cpu()))
